@@ -1,0 +1,8 @@
+if(NOT TARGET CUDA::cudart_static)
+  message(STATUS "No CUDA toolkit: the benchmark, whose baseline is the CUDA runtime, will not be built")
+  return()
+endif()
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(benchmark ${sources})
+target_link_libraries(benchmark PRIVATE cuprum::cuprum CUDA::cudart_static)
+set_target_properties(benchmark PROPERTIES LINKER_LANGUAGE CXX)

@@ -1,0 +1,52 @@
+/* Warm allocations: cupr_alloc beside cudaMallocAsync from a pool that keeps its memory. */
+#include "harness.h"
+
+enum { PAIRS = 4096, MOST_LIVE = 64 };
+
+/* Each step frees the oldest of `live` blocks and allocates another. */
+typedef struct churn {
+  bool ours;
+  size_t live, sizes[PAIRS];
+} churn;
+
+static void run_churn(void *data) {
+  const churn *const plan = data;
+  void *blocks[MOST_LIVE];
+  for (size_t i = 0; i < PAIRS + plan->live; i++) {
+    void **const block = &blocks[i & (plan->live - 1)];
+    if (plan->ours) {
+      if (i >= plan->live) CUPR_MUST(cupr_free(stream, *block));
+      if (i < PAIRS) CUPR_MUST(cupr_alloc(stream, plan->sizes[i], NULL, block));
+    } else {
+      if (i >= plan->live) MUST(cudaFreeAsync(*block, baseline_stream));
+      if (i < PAIRS) MUST(cudaMallocAsync(block, plan->sizes[i], baseline_stream));
+    }
+  }
+}
+
+/* A size of 0 asks for a mix from 1 byte to 16 MiB. */
+static void compare(size_t bytes, size_t live) {
+  static churn plans[2];
+  uint32_t *const random = (void *)random_memory(sizeof *random * 2 * PAIRS);
+  for (size_t i = 0; i < PAIRS; i++) plans[0].sizes[i] = plans[1].sizes[i] = bytes ? bytes : 1 + random[2 * i] % (256U << random[2 * i + 1] % 17);
+  free(random);
+  plans[0].live = plans[1].live = live;
+  plans[1].ours = true;
+  contender all[] = {{.run = run_churn, .data = &plans[0]}, {.run = run_churn, .data = &plans[1]}};
+  race(all, 2, 31);
+  char label[64];
+  snprintf(label, sizeof label, "%s, %zu live", bytes ? size_text(bytes) : "mixed sizes", live);
+  print_row(label, &all[0], &all[1], PAIRS, NANOSECONDS, 10);
+}
+
+void bench_allocations(void) {
+  cudaMemPool_t pool;
+  uint64_t keep = UINT64_MAX;
+  MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+  MUST(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+  print_heading("Allocate and free, warm", "cudaMallocAsync");
+  compare(KIB, 1);
+  compare(MIB, 1);
+  compare(64 * MIB, 1);
+  compare(0, MOST_LIVE);
+}

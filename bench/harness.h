@@ -1,0 +1,53 @@
+/* Timing several ways to do the same work, in turns, and printing each ratio beside its target. */
+#ifndef BENCH_HARNESS_H
+#define BENCH_HARNESS_H
+
+#include <cuprum/cuprum.h>
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* For the runtime's and the driver's calls, and for checks of results, which are 0 when all is well. */
+#define MUST(call) must((int)(call), #call, __FILE__, __LINE__)
+void must(int result, const char *call, const char *file, int line);
+
+/* DRIVER(cuLaunchKernel): the driver's function, under the name and type that cuda.h gives it. */
+cupr_function driver_function(const char *name);
+#define DRIVER_NAME(name) #name
+#define DRIVER(name) ((__typeof__(&(name)))driver_function(DRIVER_NAME(name)))
+
+extern cupr_device *gpu;
+extern cupr_stream *stream;
+extern cudaStream_t baseline_stream; /* non-blocking, and unknown to cuprum */
+
+typedef struct contender {
+  void (*run)(void *data); /* one sample */
+  void *data;
+  void (*prepare)(void *data); /* optional; before each sample, and not timed */
+  double median, spread, cpu;  /* set by race: seconds, the quartiles' distance over the median, and CPU seconds */
+} contender;
+
+/* One untimed round, then `samples` rounds in which each takes a turn. */
+void race(contender *all, size_t count, size_t samples);
+
+typedef enum unit { GIGABYTES_PER_SECOND, MILLISECONDS, MICROSECONDS, NANOSECONDS } unit;
+
+/* `amount` is the bytes or the operations in a sample. A target of 0 means that there is none. */
+void print_heading(const char *title, const char *baseline_name);
+void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as, double target);
+
+const char *size_text(size_t bytes);
+unsigned char *random_memory(size_t bytes); /* from malloc */
+cupr_kernel *compile_kernel(const char *source, const char *name);
+
+void bench_copies(void);
+void bench_small_copies(void);
+void bench_allocations(void);
+void bench_launches(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* cuprum: CUDA for C. This header reaches all the others.
+ *
+ * Conventions:
+ * - Options are NULL, or a struct whose zero fields are the defaults. `reserved` fields must be zero.
+ * - Outputs come last, and are set to NULL or zero on failure.
+ * - Any call may be the first call of any thread, and leaves the thread's current context as it found it. */
+#ifndef CUPRUM_CUPRUM_H
+#define CUPRUM_CUPRUM_H
+
+#include "device.h"
+#include "driver.h"
+#include "error.h"
+#include "event.h"
+#include "launch.h"
+#include "memory.h"
+#include "module.h"
+#include "stream.h"
+#include "transfer.h"
+
+#endif

@@ -1,0 +1,50 @@
+/* What the simulator and a compiled kernel agree on. It includes nothing, since kernels see no system header. */
+#ifndef SIM_DEVICE_LINK_H
+#define SIM_DEVICE_LINK_H
+
+enum { SIM_WARP = 32, SIM_SHARED_BYTES = 227 * 1024 };
+
+typedef struct sim_dim {
+  unsigned x, y, z;
+} sim_dim;
+
+typedef struct sim_position {
+  sim_dim thread, block, block_size, grid_size;
+} sim_position;
+
+typedef enum sim_parameter_kind { SIM_INTEGER, SIM_FLOAT, SIM_POINTER, SIM_STRUCT } sim_parameter_kind;
+
+typedef struct sim_parameter {
+  unsigned bytes, alignment;
+  sim_parameter_kind kind;
+} sim_parameter;
+
+typedef struct sim_kernel {
+  struct sim_kernel *next;
+  void (*function)(void);
+  void (*run_thread)(const sim_position *position, void *const *arguments);
+  const sim_parameter *parameters;
+  unsigned count;
+  unsigned max_threads; /* from __launch_bounds__, or 0 */
+  int uses_shared;
+} sim_kernel;
+
+/* Each of these may run the block's other threads before it returns. */
+typedef struct sim_services {
+  /* Waits for the block's living threads. Returns how many voted, and sets how many there are. */
+  unsigned (*barrier)(int vote, unsigned *living);
+  /* Waits for the living lanes of the mask, and gets their values. Returns those lanes. */
+  unsigned (*exchange)(unsigned mask, unsigned long long value, unsigned long long values[SIM_WARP]);
+  void (*sleep)(unsigned nanoseconds);
+  void (*trap)(int assertion);
+  unsigned long long (*nanoseconds)(void);
+} sim_services;
+
+/* The one export of a compiled module. */
+typedef struct sim_module_link {
+  sim_kernel *kernels;
+  const sim_services *services;
+  unsigned char *dynamic_shared;
+} sim_module_link;
+
+#endif

@@ -1,0 +1,72 @@
+/* Queued work, and the engine that runs it.
+ *
+ * Nothing runs until the program waits or polls, or has queued nothing for a while. The engine then takes one action at
+ * a time from a queue that the seed picks. An action that takes long, such as a gate, is left running while others go on. */
+#ifndef SIM_QUEUE_H
+#define SIM_QUEUE_H
+
+#include "sim.h"
+
+enum { GREATEST_PRIORITY = -5 };
+
+typedef struct queue queue;
+
+/* Reached when the queue has run that many actions. The zero point is reached. */
+typedef struct point {
+  queue *queue;
+  uint64_t number;
+} point;
+
+typedef struct action action;
+
+/* One sort of action. */
+typedef struct action_type {
+  CUresult (*check)(const action *self); /* optional; under the lock, just before it runs. A failure is sticky */
+  CUresult (*run)(const action *self);   /* optional; outside the lock. A failure is sticky */
+  void (*finish)(const action *self, CUresult fault); /* optional; under the lock, also if a fault skipped it */
+} action_type;
+
+/* Allocated in one piece, with the type's own fields after it. */
+struct action {
+  const action_type *type;
+  action *next;
+  point after;    /* it runs only once this is reached */
+  bool exclusive; /* never beside another such action */
+  bool survives_fault;
+  uint64_t seed;  /* set when it runs */
+};
+
+/* Queues are reused but never freed, and count on. */
+struct queue {
+  queue *next;
+  CUcontext context;
+  bool open, blocking, held;
+  action *first, *last;
+  uint64_t queued, done;
+  uint64_t running_since; /* 0 if no action is running */
+};
+
+queue *queue_open(CUcontext context, bool blocking);
+void queue_hold(queue *line, bool held);
+queue *queue_first(void);
+
+/* Takes over a malloc'ed action. */
+void queue_push(queue *line, action *work);
+
+static inline bool reached(point place) { return !place.queue || place.queue->done >= place.number; }
+
+/* These drop the lock while work runs. */
+void point_await(point place);
+bool point_poll(point place);
+CUresult context_await(CUcontext context); /* returns its fault */
+
+/* A running action says that it is waiting for something, so that others need not wait for it. */
+void action_is_idling(void);
+
+/* From stream.c. NULL if the handle is not valid. */
+queue *stream_queue(CUstream stream);
+
+/* Queues a copy of the first `bytes` of an action on a stream of the current context. */
+CUresult stream_submit(CUstream stream, const action *work, size_t bytes);
+
+#endif

@@ -1,0 +1,60 @@
+/* Devices, and running driver calls in their contexts. */
+#ifndef BASE_DEVICE_H
+#define BASE_DEVICE_H
+
+#include "base/process.h"
+#include "driver/portable.h"
+#include "os/thread.h"
+
+#include <cuprum/device.h>
+
+enum { MAX_DEVICES = 64 };
+
+struct cupr_device {
+  _Atomic(CUcontext) context; /* NULL until first needed */
+  _Atomic CUresult fault;     /* the first sticky error */
+  CUdevice handle;
+  int ordinal;
+  unsigned max_grid[3], max_block[3];
+  bool reaches_pageable; /* kernels can use malloc memory */
+  cupr_device_info info;
+};
+
+cupr_status devices_list(void);
+
+/* Why no work can go to the device, or success. */
+static inline CUresult device_barred(const cupr_device *device) {
+  const CUresult barrier = process_barred();
+  return barrier ? barrier : atomic_load_explicit(&device->fault, memory_order_relaxed);
+}
+
+typedef struct context_scope {
+  cupr_device *device;
+  bool pushed;
+} context_scope;
+
+/* Makes the device's context current, unless the device is barred. */
+CUresult context_enter(cupr_device *device, context_scope *scope);
+
+/* Restores the thread's context. Passes the result through, and remembers it if it is sticky. */
+CUresult context_leave(const context_scope *scope, CUresult result);
+
+/* IN_CONTEXT(device, call) yields the CUresult of an expression that is evaluated in the device's context. */
+#define IN_CONTEXT(device, call) \
+  __extension__({ \
+    context_scope scope; \
+    const CUresult entered = context_enter(device, &scope); \
+    entered ? entered : context_leave(&scope, (call)); \
+  })
+
+/* The same in relaxed capture mode, for calls that queue no work: in the default mode most of those would ruin a
+ * capture that this thread, or any other, has open. */
+#define ON_DEVICE(device, call) \
+  IN_CONTEXT(device, __extension__({ \
+    const CUstreamCaptureMode mode = driver_exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED); \
+    const CUresult relaxed = (call); \
+    driver_exchange_capture_mode(mode); \
+    relaxed; \
+  }))
+
+#endif

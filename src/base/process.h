@@ -1,0 +1,20 @@
+/* The library's life in a process: starting the driver, and refusing to go on after a fork or during exit. */
+#ifndef BASE_PROCESS_H
+#define BASE_PROCESS_H
+
+#include "base/error.h"
+
+#include <stdatomic.h>
+
+extern _Atomic CUresult process_barrier;
+
+/* RESULT_FORKED, CUDA_ERROR_DEINITIALIZED or success. Every public call asks before it takes a lock. */
+static inline CUresult process_barred(void) { return atomic_load_explicit(&process_barrier, memory_order_relaxed); }
+
+/* What a release returns when the process is barred: during exit it has nothing left to do. */
+cupr_status process_barred_release(void);
+
+/* Starts the driver and lists the devices, unless that is done. A failure is not remembered. */
+cupr_status process_start(void);
+
+#endif

@@ -1,0 +1,226 @@
+#include "base/timeline.h"
+
+#include <string.h>
+
+os_spinlock ledger;
+
+static _Atomic(timeline *) timelines; /* written under the ledger */
+
+timeline *timeline_first(void) { return timelines; }
+
+static bool drained(const timeline *line) { return line->finished >= line->issued; }
+
+static timeline *take_over_finished(const cupr_device *device) {
+  for (timeline *line = timelines; line; line = line->next) {
+    if (line->device != device || line->open) continue;
+    if (!drained(line)) timeline_poll(line, false);
+    ledger_lock();
+    const bool taken = !line->open && drained(line);
+    if (taken) {
+      line->open = true;
+      memset(line->after, 0, sizeof line->after);
+    }
+    ledger_unlock();
+    if (taken) return line;
+  }
+  return NULL;
+}
+
+static timeline *add_timeline(cupr_device *device) {
+  timeline *const line = calloc(1, sizeof *line);
+  if (!line) return NULL;
+  line->device = device;
+  line->open = true;
+  os_mutex_init(&line->submit_lock);
+  os_mutex_init(&line->fence_lock);
+  ledger_lock();
+  line->next = timelines;
+  line->serial = line->next ? line->next->serial + 1 : 0;
+  timelines = line;
+  ledger_unlock();
+  return line;
+}
+
+timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool shared) {
+  timeline *line = take_over_finished(device);
+  if (!line && !(line = add_timeline(device))) return NULL;
+  os_mutex_lock(&line->fence_lock);
+  line->handle = handle;
+  line->thread = handle == CU_STREAM_PER_THREAD ? os_thread_id() : 0;
+  line->exposed = exposed;
+  line->shared = shared;
+  os_mutex_unlock(&line->fence_lock);
+  return line;
+}
+
+/* `unsent` is set before `issued` moves, and they are read here in the other order. */
+uint64_t timeline_sent(const timeline *line) {
+  const uint64_t issued = line->issued, unsent = line->unsent;
+  return unsent && unsent <= issued ? unsent - 1 : issued;
+}
+
+CUresult timeline_send(use point) {
+  if (use_finished(point) || point.number <= timeline_sent(point.timeline)) return CUDA_SUCCESS;
+  os_mutex_lock(&point.timeline->submit_lock); /* another thread is handing it over */
+  os_mutex_unlock(&point.timeline->submit_lock);
+  return CUDA_SUCCESS;
+}
+
+bool timeline_follows(const timeline *line, use point) {
+  if (point.timeline == line || use_finished(point)) return true;
+  for (size_t i = 0; i < TIMELINE_PREDECESSORS; i++)
+    if (line->after[i].timeline == point.timeline) return line->after[i].number >= point.number;
+  return false;
+}
+
+void timeline_learn(timeline *line, use point) {
+  if (timeline_follows(line, point)) return;
+  size_t at = 0;
+  while (at < TIMELINE_PREDECESSORS && line->after[at].timeline != point.timeline) at++;
+  if (at == TIMELINE_PREDECESSORS) at = line->next_forgotten++ % TIMELINE_PREDECESSORS;
+  line->after[at] = point;
+}
+
+void timeline_finish(use point) {
+  if (!point.timeline) return;
+  uint64_t seen = point.timeline->finished;
+  while (seen < point.number && !atomic_compare_exchange_weak(&point.timeline->finished, &seen, point.number)) continue;
+}
+
+/* The functions from here to timeline_fence run under fence_lock, in the device's context. */
+
+static fence *fence_at(timeline *line, unsigned index) { return &line->fences[(line->first_fence + index) % TIMELINE_FENCES]; }
+
+static void drop_finished_fences(timeline *line) {
+  while (line->fence_count && fence_at(line, 0)->number <= line->finished) {
+    line->first_fence = (line->first_fence + 1) % TIMELINE_FENCES;
+    line->fence_count--;
+  }
+}
+
+static CUresult query_fences(timeline *line, uint64_t up_to) {
+  for (drop_finished_fences(line); line->finished < up_to; drop_finished_fences(line)) {
+    const fence *const oldest = fence_at(line, 0);
+    const CUresult result = line->fence_count ? cu.cuEventQuery(oldest->event) : CUDA_ERROR_NOT_READY;
+    if (result) return result;
+    timeline_finish((use){line, oldest->number});
+  }
+  return CUDA_SUCCESS;
+}
+
+/* With no room left, the newest fence moves forward, which only makes its waiters wait longer. */
+static CUresult record_fence(timeline *line) {
+  /* Another thread's per-thread stream has no handle here, but the legacy stream waits for it. */
+  CUstream stream = line->thread && line->thread != os_thread_id() ? CU_STREAM_LEGACY : line->handle;
+  if (!stream || (line->exposed && driver_capturing(stream))) return RESULT_UNORDERED;
+  if (line->fence_count == TIMELINE_FENCES) query_fences(line, UINT64_MAX);
+  const unsigned index = line->fence_count - (line->fence_count == TIMELINE_FENCES);
+  fence *const newest = fence_at(line, index);
+  const uint64_t number = timeline_sent(line);
+  CUresult result = newest->event ? CUDA_SUCCESS : cu.cuEventCreate(&newest->event, CU_EVENT_DISABLE_TIMING);
+  if (result || (result = cu.cuEventRecord(newest->event, stream))) return result;
+  /* Other code may have begun a capture since we asked. The record then went into it, and orders nothing. */
+  const bool captured = line->exposed && driver_capturing(stream);
+  newest->number = number;
+  line->fence_count = captured ? index : index + 1;
+  return captured ? RESULT_UNORDERED : CUDA_SUCCESS;
+}
+
+static CUresult find_fence(use point, fence *found) {
+  timeline *const line = point.timeline;
+  drop_finished_fences(line);
+  if (use_finished(point)) return CUDA_SUCCESS;
+  for (unsigned i = 0; i < line->fence_count; i++)
+    if (fence_at(line, i)->number >= point.number) {
+      *found = *fence_at(line, i);
+      return CUDA_SUCCESS;
+    }
+  const CUresult result = record_fence(line);
+  if (!result) *found = *fence_at(line, line->fence_count - 1);
+  return result;
+}
+
+/* Asking the stream itself is exact, but would ruin a capture that began unseen. */
+static CUresult poll(timeline *line, bool callers) {
+  const use sent = {line, timeline_sent(line)};
+  const bool may_ask = line->handle && (!line->exposed || (callers && !driver_capturing(line->handle)));
+  if (may_ask && cu.cuStreamQuery(line->handle) == CUDA_SUCCESS) timeline_finish(sent);
+  fence newest;
+  find_fence(sent, &newest);
+  return query_fences(line, sent.number);
+}
+
+#define WITH_FENCES(line, call) \
+  __extension__({ \
+    os_mutex_lock(&(line)->fence_lock); \
+    const CUresult fenced = ON_DEVICE((line)->device, call); \
+    os_mutex_unlock(&(line)->fence_lock); \
+    fenced; \
+  })
+
+CUresult timeline_fence(use point, fence *found) {
+  *found = (fence){0};
+  return use_finished(point) ? CUDA_SUCCESS : WITH_FENCES(point.timeline, find_fence(point, found));
+}
+
+CUresult timeline_query(use point) {
+  return use_finished(point) ? CUDA_SUCCESS : WITH_FENCES(point.timeline, query_fences(point.timeline, point.number));
+}
+
+void timeline_poll(timeline *line, bool callers) {
+  if (line->finished < timeline_sent(line)) WITH_FENCES(line, poll(line, callers));
+}
+
+CUresult timeline_await(use point) {
+  fence found;
+  CUresult result = timeline_send(point);
+  if (result || (result = timeline_fence(point, &found)) || !found.event) return result;
+  if (!(result = ON_DEVICE(point.timeline->device, cu.cuEventSynchronize(found.event))))
+    timeline_finish((use){point.timeline, found.number});
+  return result;
+}
+
+/* If the last fence fails, only a sync of the device finishes this timeline, and its memory waits until then. */
+void timeline_close(timeline *line) {
+  timeline_send((use){line, line->issued});
+  os_mutex_lock(&line->fence_lock);
+  ledger_lock();
+  const use last = timeline_now(line);
+  line->exposed = false; /* so that its numbers stop here */
+  ledger_unlock();
+  fence found;
+  ON_DEVICE(line->device, driver_capturing(line->handle) ? CUDA_SUCCESS : find_fence(last, &found));
+  line->handle = NULL;
+  line->open = false;
+  os_mutex_unlock(&line->fence_lock);
+}
+
+bool timeline_behind_host_call(const timeline *line) {
+  if (!line->shared) return line->host_call > line->finished;
+  for (const timeline *other = timelines; other; other = other->next)
+    if (other->shared && other->device == line->device && other->host_call > other->finished) return true;
+  return false;
+}
+
+CUresult timelines_sync(cupr_device *device) {
+  CUresult result = device_barred(device);
+  if (result) return result;
+  timeline *const first = timelines;
+  uint64_t *const sent = calloc(first ? first->serial + 1 : 1, sizeof *sent);
+  if (!sent) return RESULT_NO_HOST_MEMORY;
+  for (timeline *line = first; line && !result; line = line->next)
+    if (line->device == device) {
+      result = timeline_send((use){line, line->issued});
+      sent[line->serial] = timeline_sent(line);
+    }
+  if (!result) result = ON_DEVICE(device, cu.cuCtxSynchronize());
+  for (timeline *line = first; line && !result; line = line->next) timeline_finish((use){line, sent[line->serial]});
+  free(sent);
+  return result;
+}
+
+bool timelines_quiet(const cupr_device *device) {
+  for (const timeline *line = timelines; line; line = line->next)
+    if (line->device == device && !drained(line)) return false;
+  return true;
+}

@@ -1,0 +1,122 @@
+/* Timelines: how far each stream has got.
+ *
+ * Each piece of work on a stream takes the next number, so "this memory is used by that work" is a pair of words and
+ * costs no driver call. A real event, a fence, is recorded only when something must wait for a number or ask about it.
+ *
+ * Timelines are never freed. A finished one passes to a new stream and counts on, so a use can't dangle and needs no
+ * reference count, and a stream that gets a dead stream's handle inherits nothing.
+ *
+ * Locks, outermost first: submit_lock, fence_lock, the ledger. No thread holds two timelines' locks. */
+#ifndef BASE_TIMELINE_H
+#define BASE_TIMELINE_H
+
+#include "base/device.h"
+
+typedef struct timeline timeline;
+
+/* A point on a timeline. The zero use is finished. */
+typedef struct use {
+  timeline *timeline;
+  uint64_t number;
+} use;
+
+typedef struct fence {
+  CUevent event;
+  uint64_t number; /* all work up to this one comes before the event */
+} fence;
+
+enum { TIMELINE_FENCES = 32, TIMELINE_PREDECESSORS = 8 };
+
+struct timeline {
+  cupr_device *device;
+  timeline *next;  /* in the list of all, which only grows */
+  unsigned serial; /* counts timelines from 0 */
+
+  /* Written under the ledger. */
+  _Atomic uint64_t issued;
+  _Atomic uint64_t host_call;         /* the last work that is a host call, or waits behind one */
+  use after[TIMELINE_PREDECESSORS];   /* points that all later work is known to follow; forgetting one is safe */
+  unsigned next_forgotten;
+  atomic_bool open;                   /* a stream has it */
+  atomic_bool exposed;                /* other code has the stream's handle, and may queue on it or capture it */
+  atomic_bool shared;                 /* ordered with other streams without our seeing it: blocking, or borrowed */
+
+  _Atomic uint64_t unsent;   /* the first number that the driver has not been given yet, or 0 */
+  _Atomic uint64_t finished; /* only grows */
+
+  os_mutex submit_lock; /* held from taking a number until the driver has the work */
+
+  os_mutex fence_lock; /* guards the rest */
+  CUstream handle;     /* NULL once closed */
+  uint64_t thread;     /* for CU_STREAM_PER_THREAD, whose it is */
+  fence fences[TIMELINE_FENCES];
+  unsigned first_fence, fence_count; /* the unfinished ones, oldest first */
+};
+
+/* The ledger guards all bookkeeping of uses, blocks and caches, and is never held across a driver call. */
+extern os_spinlock ledger;
+static inline void ledger_lock(void) { os_spin_lock(&ledger); }
+static inline void ledger_unlock(void) { os_spin_unlock(&ledger); }
+
+/* Needs no lock. */
+timeline *timeline_first(void);
+
+/* NULL without memory. */
+timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool shared);
+
+/* Fences the remaining work, after which the handle is no longer used. */
+void timeline_close(timeline *line);
+
+static inline bool use_finished(use point) {
+  return !point.timeline || point.number <= atomic_load_explicit(&point.timeline->finished, memory_order_acquire);
+}
+
+/* Ledger held. */
+static inline uint64_t timeline_advance(timeline *line) {
+  const uint64_t number = atomic_load_explicit(&line->issued, memory_order_relaxed) + 1;
+  atomic_store_explicit(&line->issued, number, memory_order_release);
+  return number;
+}
+
+/* Ledger held. A point after all that the stream has queued, other code's work included. */
+static inline use timeline_now(timeline *line) { return (use){line, line->exposed ? timeline_advance(line) : line->issued}; }
+
+/* The last number whose work is with the driver. */
+uint64_t timeline_sent(const timeline *line);
+
+/* Makes sure that the driver has all work up to the point. */
+CUresult timeline_send(use point);
+
+/* Ledger held. Whether work queued now would surely come after the point. */
+bool timeline_follows(const timeline *line, use point);
+
+/* Ledger held. Notes that the stream has been made to wait for the point. */
+void timeline_learn(timeline *line, use point);
+
+/* Notes that the point has been seen finished. */
+void timeline_finish(use point);
+
+/* The earliest fence that covers a point which has been sent, recorded now if need be. Its event is NULL if the point
+ * has finished. RESULT_UNORDERED if there is none and the stream is capturing. */
+CUresult timeline_fence(use point, fence *found);
+
+/* Never waits. CUDA_ERROR_NOT_READY if the point is unfinished. Asks only fences that exist. */
+CUresult timeline_query(use point);
+
+/* Finds out what it can without waiting, and fences the rest, so that a later poll finds more. `callers` says that
+ * the user is calling on this stream now, so that no other thread can be starting a capture on it. */
+void timeline_poll(timeline *line, bool callers);
+
+/* Waits on the host. */
+CUresult timeline_await(use point);
+
+/* Whether a host call may still be ahead of work queued now. */
+bool timeline_behind_host_call(const timeline *line);
+
+/* cuCtxSynchronize, and what follows from it for the device's timelines. */
+CUresult timelines_sync(cupr_device *device);
+
+/* Whether all work that we have queued on the device is known to be finished. */
+bool timelines_quiet(const cupr_device *device);
+
+#endif

@@ -1,0 +1,45 @@
+#include "base/uses.h"
+
+#include <string.h>
+
+bool uses_append(use_set *set, use point) {
+  const uint32_t capacity = set->capacity ? set->capacity : INLINE_USES;
+  if (set->count == capacity) uses_prune(set);
+  if (set->count == capacity) {
+    use *const grown = malloc(sizeof *grown * 2 * capacity);
+    if (!grown) return false;
+    memcpy(grown, uses_of(set), set->count * sizeof *grown);
+    if (set->capacity) free(set->many);
+    set->many = grown;
+    set->capacity = 2 * capacity;
+  }
+  uses_of(set)[set->count++] = point;
+  return true;
+}
+
+bool uses_add_all(use_set *set, use_set *more) {
+  for (uint32_t i = 0; i < more->count; i++)
+    if (!uses_add(set, uses_of(more)[i])) return false;
+  return true;
+}
+
+void uses_close(use_set *set) {
+  use *const uses = uses_of(set);
+  for (uint32_t i = 0; i < set->count; i++)
+    if (uses[i].number == USE_OPEN_ENDED) uses[i] = timeline_now(uses[i].timeline);
+}
+
+void uses_prune(use_set *set) {
+  use *const uses = uses_of(set);
+  for (uint32_t i = set->count; i-- > 0;)
+    if (use_finished(uses[i])) uses[i] = uses[--set->count];
+}
+
+CUresult uses_await(use_set *set) {
+  CUresult first = CUDA_SUCCESS;
+  for (uint32_t i = 0; i < set->count; i++) {
+    const CUresult result = timeline_await(uses_of(set)[i]);
+    if (!first) first = result;
+  }
+  return first;
+}

@@ -1,0 +1,144 @@
+#include "driver/compiler.h"
+
+#include "os/process.h"
+
+#include <string.h>
+
+enum { OPTIONAL = 0, REQUIRED = 1, MAX_TARGETS = 64 };
+
+typedef struct search {
+  int gpu;
+  compiler *found;
+  compiler_target *target;
+  char rejected[DRIVER_MESSAGE_BYTES / 2]; /* why the last one that loaded does not fit */
+} search;
+
+static bool resolve(os_library *library, compiler *nvrtc) {
+  bool complete = true;
+#define RESOLVE(name, since, need, parameters) \
+  nvrtc->name = (nvrtcResult(*) parameters)(library == driver.library ? driver_symbol(#name) : os_library_symbol(library, #name)); \
+  complete = complete && (nvrtc->name || (need) == OPTIONAL);
+  COMPILER_ENTRY_POINTS(RESOLVE) // NOLINT(bugprone-macro-parentheses)
+  int major = 0, minor = 0;
+  if (!complete || nvrtc->nvrtcVersion(&major, &minor)) return false;
+  nvrtc->version = 1000 * major + 10 * minor;
+  nvrtc->path = os_library_path(library);
+  return true;
+}
+
+/* The newest architecture that the compiler knows and the GPU can run; 0 if it has dropped them all. */
+static int best_architecture(const compiler *nvrtc, int gpu) {
+  static const struct {
+    int architecture, since;
+  } before_the_query[] = {{30, 9000}, {35, 9000}, {37, 9000}, {50, 9000}, {52, 9000},  {53, 9000},  {60, 9000},
+                          {61, 9000}, {62, 9000}, {70, 9000}, {72, 9010}, {75, 10000}, {80, 11000}, {86, 11010}};
+  int known[MAX_TARGETS], count = 0, best = 0;
+  if (!nvrtc->nvrtcGetNumSupportedArchs || !nvrtc->nvrtcGetSupportedArchs || nvrtc->nvrtcGetNumSupportedArchs(&count) ||
+      count > MAX_TARGETS || nvrtc->nvrtcGetSupportedArchs(known)) {
+    count = 0;
+    for (size_t i = 0; i < sizeof before_the_query / sizeof *before_the_query; i++)
+      if (before_the_query[i].since <= nvrtc->version) known[count++] = before_the_query[i].architecture;
+  }
+  for (int i = 0; i < count; i++)
+    if (known[i] <= gpu && known[i] > best) best = known[i];
+  return best;
+}
+
+/* NVRTC opens its builtins by name when it compiles, and does not look beside itself. */
+static void preload_builtins(const compiler *nvrtc) {
+  const char *const slash = strrchr(nvrtc->path, '/');
+  if (!slash) return;
+  char path[OS_PATH_MAX];
+  snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - nvrtc->path), nvrtc->path,
+           VERSION_PARTS(nvrtc->version));
+  os_library_open(path);
+}
+
+/* A cubin runs on any driver of the compiler's major version or later; PTX needs a driver at least as new. */
+static bool consider(os_library *library, search *state) {
+  compiler *const nvrtc = state->found;
+  if (!library || !resolve(library, nvrtc)) return false;
+  const int architecture = best_architecture(nvrtc, state->gpu);
+  const bool cubin = architecture == state->gpu && nvrtc->nvrtcGetCUBIN && nvrtc->nvrtcGetCUBINSize;
+  const bool too_new = cubin ? nvrtc->version / 1000 > driver.own_version / 1000 : nvrtc->version > driver.own_version;
+  if (!architecture || too_new) {
+    snprintf(state->rejected, sizeof state->rejected, " %s is NVRTC %d.%d, which %s.", nvrtc->path,
+             VERSION_PARTS(nvrtc->version), too_new ? "is newer than the driver" : "has dropped this GPU");
+    return false;
+  }
+  *state->target = (compiler_target){architecture, cubin};
+  preload_builtins(nvrtc);
+  return true;
+}
+
+static bool consider_path(const char *path, void *state) { return consider(os_library_open(path), state); }
+
+static bool search_site_packages(const char *folder, void *state) {
+  return os_find_paths(folder, "/nvidia/cu*/lib/libnvrtc.so.[0-9]*", consider_path, state);
+}
+
+/* A toolkit, a conda environment, or a Python environment with NVIDIA's wheels. */
+static bool search_prefix(const char *prefix, void *state) {
+  return os_find_paths(prefix, "/lib*/libnvrtc.so.[0-9]*", consider_path, state) ||
+         os_find_paths(prefix, "/lib*/python3*/*-packages", search_site_packages, state);
+}
+
+/* Visits each folder of a variable such as PATH, with the pattern after it. Relative folders are passed over, so
+ * that no code is ever loaded from wherever the program happens to run. */
+static bool search_variable(const char *name, const char *pattern, bool (*visit)(const char *, void *), search *state) {
+  for (const char *list = os_environment(name); list && *list; list += *list == ':') {
+    char folder[OS_PATH_MAX];
+    const size_t length = strcspn(list, ":");
+    snprintf(folder, sizeof folder, "%.*s", (int)length, list);
+    if (folder[0] == '/' && os_find_paths(folder, pattern, visit, state)) return true;
+    list += length;
+  }
+  return false;
+}
+
+static bool search_everywhere(search *state) {
+  static const char *const prefixes[] = {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"};
+  static const char *const older_names[] = {"11.2", "11.1", "11.0", "10.2", "10.1", "10.0", "9.2", "9.1", "9.0"};
+  for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+    if (search_variable(prefixes[i], "", search_prefix, state)) return true;
+  char name[32];
+  for (int major = driver.own_version / 1000; major >= 12; major--) {
+    snprintf(name, sizeof name, "libnvrtc.so.%d", major);
+    if (consider_path(name, state)) return true;
+  }
+  for (size_t i = 0; i < sizeof older_names / sizeof *older_names; i++) {
+    snprintf(name, sizeof name, "libnvrtc.so.%s", older_names[i]);
+    if (consider_path(name, state)) return true;
+  }
+  return search_variable("PATH", "/..", search_prefix, state) ||
+         search_variable("PYTHONPATH", "", search_site_packages, state) ||
+         search_variable("HOME", "/.local", search_prefix, state) ||
+         os_find_paths("/usr/local", "/cuda*", search_prefix, state) || search_prefix("/opt/cuda", state) ||
+         search_prefix("/usr/local", state) || search_prefix("/usr", state);
+}
+
+bool compiler_find(const char *path, int gpu_architecture, compiler *found, compiler_target *target,
+                   char why[DRIVER_MESSAGE_BYTES]) {
+  search state = {.gpu = gpu_architecture, .found = found, .target = target};
+  if (path) {
+    os_library *const library = os_library_open(path);
+    if (!library) snprintf(state.rejected, sizeof state.rejected, " %s.", os_library_error());
+    if (consider(library, &state)) return true;
+    snprintf(why, DRIVER_MESSAGE_BYTES, "CUPRUM_NVRTC does not name an NVRTC that can be used.%s Set it to the path of libnvrtc.so, or unset it.",
+             state.rejected);
+    return false;
+  }
+  /* The simulator brings its own. */
+  if (consider(driver.library, &state) || (!driver.sim_exports && search_everywhere(&state))) return true;
+  const int major = gpu_architecture < 75 && driver.own_version >= 13000 ? 12 : driver.own_version / 1000;
+  char wheel[64];
+  snprintf(wheel, sizeof wheel, major >= 13 ? "'nvidia-cuda-nvrtc==%d.*'" : "nvidia-cuda-nvrtc-cu%d", major);
+  snprintf(why, DRIVER_MESSAGE_BYTES,
+           "no NVRTC was found for sm_%d on a CUDA %d.%d driver.%s Install the CUDA %d toolkit%s%s, or set CUPRUM_NVRTC "
+           "to the path of libnvrtc.so. PTX and cubins load without it.",
+           gpu_architecture, VERSION_PARTS(driver.own_version), state.rejected, major,
+           major >= 11 ? ", or conda's cuda-nvrtc, or run pip install " : "", major >= 11 ? wheel : "");
+  return false;
+}
+
+const char *compiler_no_cache_flag(const compiler *nvrtc) { return nvrtc->version >= 12090 ? "--no-cache" : NULL; }

@@ -1,0 +1,91 @@
+#include "driver/portable.h"
+
+int driver_attribute(CUdevice device, CUdevice_attribute attribute) {
+  int value = 0;
+  return cu.cuDeviceGetAttribute(&value, attribute, device) ? 0 : value;
+}
+
+bool driver_uuid(CUdevice device, CUuuid *uuid) {
+  /* Only the second form tells MIG instances apart. */
+  CUresult (*const get)(CUuuid *, CUdevice) = cu.cuDeviceGetUuid_v2 ? cu.cuDeviceGetUuid_v2 : cu.cuDeviceGetUuid;
+  return get && get(uuid, device) == CUDA_SUCCESS;
+}
+
+typedef struct host_call {
+  CUhostFn function;
+  void *data;
+} host_call;
+
+/* A stream callback runs even after a fault; a host function does not. */
+static void run_host_call(CUstream stream, CUresult status, void *data) {
+  (void)stream;
+  const host_call call = *(host_call *)data;
+  free(data);
+  if (status == CUDA_SUCCESS) call.function(call.data);
+}
+
+CUresult driver_host_call(CUstream stream, CUhostFn function, void *data) {
+  if (cu.cuLaunchHostFunc) return cu.cuLaunchHostFunc(stream, function, data);
+  host_call *const call = malloc(sizeof *call);
+  if (!call) return RESULT_NO_HOST_MEMORY;
+  *call = (host_call){function, data};
+  const CUresult result = cu.cuStreamAddCallback(stream, run_host_call, call, 0);
+  if (result) free(call);
+  return result;
+}
+
+bool driver_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = cu.cuStreamIsCapturing ? cu.cuStreamIsCapturing(stream, &status) : CUDA_SUCCESS;
+  return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* Synchronising a context ruins every capture in it, in any mode, and we can't see other libraries' captures.
+ * cuMemFree waits for the context too, which is what makes cudaFree safe, and in relaxed mode it spares captures. */
+CUresult driver_drain(void) {
+  CUdeviceptr byte;
+  return cu.cuMemAlloc_v2(&byte, 1) ? cu.cuCtxSynchronize() : cu.cuMemFree_v2(byte);
+}
+
+/* The plural query: for unknown memory it succeeds with zeros in 120 ns, where the single one fails in 660. */
+CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer) {
+  *pointer = (driver_pointer){0};
+  CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  void *values[] = {&pointer->type, &pointer->managed};
+  const CUresult result = cu.cuPointerGetAttributes(sizeof values / sizeof *values, attributes, values, address);
+  return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : result;
+}
+
+/* Memory from cuMemAlloc can be registered for RDMA; mapped memory only if it asks. */
+static CUmemAllocationProp mapped_memory(CUdevice device) {
+  const bool rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+  return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                               .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
+                               .allocFlags.gpuDirectRDMACapable = rdma};
+}
+
+size_t driver_mapping_unit(CUdevice device) {
+  if (!cu.cuMemGetAllocationGranularity || !cu.cuMemAddressReserve || !cu.cuMemAddressFree || !cu.cuMemCreate ||
+      !cu.cuMemRelease || !cu.cuMemMap || !cu.cuMemUnmap || !cu.cuMemSetAccess ||
+      !driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+    return 0;
+  const CUmemAllocationProp properties = mapped_memory(device);
+  size_t unit = 0;
+  return cu.cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) ? 0 : unit;
+}
+
+CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes, size_t piece) {
+  const CUmemAllocationProp properties = mapped_memory(device);
+  const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUresult result = CUDA_SUCCESS;
+  size_t mapped = 0;
+  while (mapped < bytes && !result) {
+    CUmemGenericAllocationHandle memory;
+    if ((result = cu.cuMemCreate(&memory, piece, &properties, 0))) break;
+    if (!(result = cu.cuMemMap(address + mapped, piece, 0, memory, 0))) mapped += piece;
+    cu.cuMemRelease(memory); /* the mapping keeps it alive */
+  }
+  if (!result) result = cu.cuMemSetAccess(address, bytes, &access, 1);
+  if (result && mapped) cu.cuMemUnmap(address, mapped);
+  return result;
+}

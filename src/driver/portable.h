@@ -1,0 +1,40 @@
+/* Operations that differ between drivers, made to give the same result on all of them. Those that need a context
+ * expect it to be current. */
+#ifndef DRIVER_PORTABLE_H
+#define DRIVER_PORTABLE_H
+
+#include "driver/driver.h"
+
+/* 0 if the driver does not know the attribute. */
+int driver_attribute(CUdevice device, CUdevice_attribute attribute);
+
+/* False on drivers without UUIDs. */
+bool driver_uuid(CUdevice device, CUuuid *uuid);
+
+CUresult driver_host_call(CUstream stream, CUhostFn function, void *data);
+
+/* Whether work put on the stream now would go into a capture, or ruin one. */
+bool driver_capturing(CUstream stream);
+
+/* Sets the thread's capture mode, and returns the one before. */
+static inline CUstreamCaptureMode driver_exchange_capture_mode(CUstreamCaptureMode mode) {
+  if (cu.cuThreadExchangeStreamCaptureMode) cu.cuThreadExchangeStreamCaptureMode(&mode);
+  return mode;
+}
+
+/* Waits for all work in the context, as cuCtxSynchronize does, but without ruining a capture in progress. */
+CUresult driver_drain(void);
+
+typedef struct driver_pointer {
+  unsigned long long type, managed; /* type is 0 for memory that CUDA does not know */
+} driver_pointer;
+
+CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer);
+
+/* The unit in which virtual memory is mapped, or 0 if this driver or GPU has none. */
+size_t driver_mapping_unit(CUdevice device);
+
+/* Backs reserved addresses with new memory, in pieces that can be unmapped one by one. All or nothing. */
+CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes, size_t piece);
+
+#endif

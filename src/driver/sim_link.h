@@ -1,0 +1,22 @@
+/* What the loader and the simulated driver agree on. */
+#ifndef DRIVER_SIM_LINK_H
+#define DRIVER_SIM_LINK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A version or memory size of 0 is the simulator's default. */
+typedef struct sim_setup {
+  int version, devices;
+  uint64_t memory_mib, seed;
+  const char *without; /* entry points to leave out, with commas between */
+} sim_setup;
+
+enum { SIM_MAX_DEVICES = 16 };
+
+/* One file exports every generation's symbols, so the loader asks which of them the chosen generation has. */
+typedef bool sim_exports_function(const char *name);
+typedef sim_exports_function *sim_attach_function(const sim_setup *setup);
+#define SIM_ATTACH_SYMBOL "cupr_sim_attach"
+
+#endif

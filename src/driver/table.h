@@ -1,0 +1,95 @@
+/* Every entry point that we call: X(exact export name, first CUDA version, need, parameters).
+ *
+ * These lists yield the function types, the loader, the simulator's exports and the check against cuda.h. Names are
+ * looked up exactly, since cuGetProcAddress picks a signature by version. Where there are variants, the oldest 64-bit
+ * one serves every driver. The version is for CUPRUM_MAX_CUDA and for messages: code asks whether the symbol is there. */
+#ifndef DRIVER_TABLE_H
+#define DRIVER_TABLE_H
+
+// clang-format off
+#define DRIVER_ENTRY_POINTS(X) \
+  X(cuInit, 9000, REQUIRED, (unsigned flags)) \
+  X(cuDriverGetVersion, 9000, REQUIRED, (int *version)) \
+  X(cuDeviceGetCount, 9000, REQUIRED, (int *count)) \
+  X(cuDeviceGet, 9000, REQUIRED, (CUdevice *device, int ordinal)) \
+  X(cuDeviceGetName, 9000, REQUIRED, (char *name, int bytes, CUdevice device)) \
+  X(cuDeviceGetPCIBusId, 9000, REQUIRED, (char *address, int bytes, CUdevice device)) \
+  X(cuDeviceGetUuid, 9020, OPTIONAL, (CUuuid *uuid, CUdevice device)) \
+  X(cuDeviceGetUuid_v2, 11040, OPTIONAL, (CUuuid *uuid, CUdevice device)) \
+  X(cuDeviceTotalMem_v2, 9000, REQUIRED, (size_t *bytes, CUdevice device)) \
+  X(cuDeviceGetAttribute, 9000, REQUIRED, (int *value, CUdevice_attribute attribute, CUdevice device)) \
+  X(cuDevicePrimaryCtxRetain, 9000, REQUIRED, (CUcontext *context, CUdevice device)) \
+  X(cuCtxGetCurrent, 9000, REQUIRED, (CUcontext *context)) \
+  X(cuCtxPushCurrent_v2, 9000, REQUIRED, (CUcontext context)) \
+  X(cuCtxPopCurrent_v2, 9000, REQUIRED, (CUcontext *context)) \
+  X(cuCtxSynchronize, 9000, REQUIRED, (void)) \
+  X(cuCtxGetStreamPriorityRange, 9000, REQUIRED, (int *least, int *greatest)) \
+  \
+  X(cuStreamCreateWithPriority, 9000, REQUIRED, (CUstream *stream, unsigned flags, int priority)) \
+  X(cuStreamGetPriority, 9000, REQUIRED, (CUstream stream, int *priority)) \
+  X(cuStreamGetCtx, 9020, OPTIONAL, (CUstream stream, CUcontext *context)) \
+  X(cuStreamDestroy_v2, 9000, REQUIRED, (CUstream stream)) \
+  X(cuStreamQuery, 9000, REQUIRED, (CUstream stream)) \
+  X(cuStreamSynchronize, 9000, REQUIRED, (CUstream stream)) \
+  X(cuStreamWaitEvent, 9000, REQUIRED, (CUstream stream, CUevent event, unsigned flags)) \
+  X(cuStreamAddCallback, 9000, REQUIRED, (CUstream stream, CUstreamCallback function, void *data, unsigned flags)) \
+  X(cuLaunchHostFunc, 10000, OPTIONAL, (CUstream stream, CUhostFn function, void *data)) \
+  X(cuEventCreate, 9000, REQUIRED, (CUevent *event, unsigned flags)) \
+  X(cuEventDestroy_v2, 9000, REQUIRED, (CUevent event)) \
+  X(cuEventRecord, 9000, REQUIRED, (CUevent event, CUstream stream)) \
+  X(cuEventQuery, 9000, REQUIRED, (CUevent event)) \
+  X(cuEventSynchronize, 9000, REQUIRED, (CUevent event)) \
+  X(cuEventElapsedTime, 9000, REQUIRED, (float *milliseconds, CUevent start, CUevent end)) \
+  \
+  X(cuMemGetInfo_v2, 9000, REQUIRED, (size_t *free_bytes, size_t *total_bytes)) \
+  X(cuMemAlloc_v2, 9000, REQUIRED, (CUdeviceptr *address, size_t bytes)) \
+  X(cuMemFree_v2, 9000, REQUIRED, (CUdeviceptr address)) \
+  X(cuMemHostAlloc, 9000, REQUIRED, (void **address, size_t bytes, unsigned flags)) \
+  X(cuMemFreeHost, 9000, REQUIRED, (void *address)) \
+  X(cuMemHostRegister_v2, 9000, REQUIRED, (void *address, size_t bytes, unsigned flags)) \
+  X(cuMemHostUnregister, 9000, REQUIRED, (void *address)) \
+  X(cuPointerGetAttributes, 9000, REQUIRED, (unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address)) \
+  X(cuMemGetAllocationGranularity, 10020, OPTIONAL, (size_t *bytes, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags which)) \
+  X(cuMemAddressReserve, 10020, OPTIONAL, (CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted, unsigned long long flags)) \
+  X(cuMemAddressFree, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes)) \
+  X(cuMemCreate, 10020, OPTIONAL, (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties, unsigned long long flags)) \
+  X(cuMemRelease, 10020, OPTIONAL, (CUmemGenericAllocationHandle handle)) \
+  X(cuMemMap, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)) \
+  X(cuMemUnmap, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes)) \
+  X(cuMemSetAccess, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count)) \
+  \
+  X(cuMemcpyAsync, 9000, REQUIRED, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)) \
+  X(cuMemcpyHtoDAsync_v2, 9000, REQUIRED, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream)) \
+  X(cuMemcpyDtoHAsync_v2, 9000, REQUIRED, (void *to, CUdeviceptr from, size_t bytes, CUstream stream)) \
+  X(cuMemsetD8Async, 9000, REQUIRED, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream)) \
+  X(cuMemsetD16Async, 9000, REQUIRED, (CUdeviceptr to, unsigned short value, size_t count, CUstream stream)) \
+  X(cuMemsetD32Async, 9000, REQUIRED, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \
+  \
+  X(cuModuleLoadDataEx, 9000, REQUIRED, (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values)) \
+  X(cuModuleUnload, 9000, REQUIRED, (CUmodule module)) \
+  X(cuModuleGetFunction, 9000, REQUIRED, (CUfunction *function, CUmodule module, const char *name)) \
+  X(cuFuncGetAttribute, 9000, REQUIRED, (int *value, CUfunction_attribute attribute, CUfunction function)) \
+  X(cuFuncGetName, 12030, OPTIONAL, (const char **name, CUfunction function)) \
+  X(cuFuncGetParamInfo, 12040, OPTIONAL, (CUfunction function, size_t index, size_t *offset, size_t *bytes)) \
+  X(cuOccupancyMaxPotentialBlockSize, 9000, REQUIRED, (int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for, size_t shared_bytes, int block_limit)) \
+  X(cuLaunchKernel, 9000, REQUIRED, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments, void **extra)) \
+  \
+  X(cuStreamIsCapturing, 10000, OPTIONAL, (CUstream stream, CUstreamCaptureStatus *status)) \
+  X(cuThreadExchangeStreamCaptureMode, 10010, OPTIONAL, (CUstreamCaptureMode *mode))
+
+#define COMPILER_ENTRY_POINTS(X) \
+  X(nvrtcVersion, 9000, REQUIRED, (int *major, int *minor)) \
+  X(nvrtcGetNumSupportedArchs, 11020, OPTIONAL, (int *count)) \
+  X(nvrtcGetSupportedArchs, 11020, OPTIONAL, (int *targets)) \
+  X(nvrtcCreateProgram, 9000, REQUIRED, (nvrtcProgram *program, const char *source, const char *name, int count, const char *const *headers, const char *const *names)) \
+  X(nvrtcDestroyProgram, 9000, REQUIRED, (nvrtcProgram *program)) \
+  X(nvrtcCompileProgram, 9000, REQUIRED, (nvrtcProgram program, int count, const char *const *flags)) \
+  X(nvrtcGetProgramLogSize, 9000, REQUIRED, (nvrtcProgram program, size_t *bytes)) \
+  X(nvrtcGetProgramLog, 9000, REQUIRED, (nvrtcProgram program, char *text)) \
+  X(nvrtcGetPTXSize, 9000, REQUIRED, (nvrtcProgram program, size_t *bytes)) \
+  X(nvrtcGetPTX, 9000, REQUIRED, (nvrtcProgram program, char *text)) \
+  X(nvrtcGetCUBINSize, 11010, OPTIONAL, (nvrtcProgram program, size_t *bytes)) \
+  X(nvrtcGetCUBIN, 11010, OPTIONAL, (nvrtcProgram program, char *image))
+// clang-format on
+
+#endif

@@ -1,0 +1,15 @@
+/* Getting memory of each kind from the driver, and giving it back. No lock may be held. */
+#ifndef MEMORY_BACKING_H
+#define MEMORY_BACKING_H
+
+#include "memory/block.h"
+
+CUresult backing_get(cupr_device *device, cupr_memory_kind kind, size_t bytes, backing *memory);
+
+/* Addresses with no memory behind them yet. */
+CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory);
+
+/* The driver waits for the whole GPU before it frees memory, though not before it frees addresses. */
+CUresult backing_put(const backing *memory);
+
+#endif

@@ -1,0 +1,270 @@
+/* A block's life: handed out, freed, and settled back into its pool or retired. */
+#include "memory/cache.h"
+
+#include "memory/backing.h"
+#include "memory/index.h"
+#include "memory/place.h"
+#include "memory/pool.h"
+
+static const size_t LARGEST_SMALL_BLOCK = 256 * KIB, MAX_ALIGNMENT = GIB;
+
+/* A CPU that runs far ahead of the GPU would otherwise fill the card with freed blocks. */
+enum { BACKLOG_SHARE_OF_GPU = 8, ONE_GRANULE = 63 };
+
+static cupr_status check_options(const cupr_memory_options *options) {
+  if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
+  if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY) return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
+  if (options->kind != CUPR_MEMORY_DEVICE && options->kind != CUPR_MEMORY_PINNED)
+    return FAIL(CUPR_ERR_UNSUPPORTED, "cuprum allocates device and pinned memory, not %s memory", kind_name(options->kind));
+  if (options->hint) return REFUSE("%s memory takes no hint", kind_name(options->kind));
+  if ((options->alignment & (options->alignment - 1)) || options->alignment > MAX_ALIGNMENT)
+    return REFUSE("an alignment of %zu is not a power of two up to 1 GiB", options->alignment);
+  return CUPR_OK;
+}
+
+cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_options *options, cache_request *request) {
+  if (options) {
+    NEED_RESERVED_ZERO(options);
+    CUPR_TRY(check_options(options));
+  }
+  const cupr_memory_kind kind = options ? options->kind : CUPR_MEMORY_DEVICE;
+  if (bytes > PTRDIFF_MAX) return REFUSE("cannot allocate %zu bytes: the size has overflowed, or is negative", bytes);
+  account *const owner = account_of(device, kind, true);
+  if (!owner) return CHECK(RESULT_NO_HOST_MEMORY, "cannot allocate %zu bytes", bytes);
+  const size_t alignment = max_size(options ? options->alignment : 0, MIN_ALIGNMENT), padded = bytes + alignment - MIN_ALIGNMENT;
+  pool *const in = padded <= LARGEST_SMALL_BLOCK ? &owner->small : &owner->large;
+  const size_t granule = (size_t)1 << in->granule_shift;
+  *request = (cache_request){owner, bytes, alignment, (padded + granule - 1) & -granule, in};
+  if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
+    return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
+  return CUPR_OK;
+}
+
+cupr_status cache_fail(const cache_request *request, CUresult result) {
+  const account *const owner = request->account;
+  ledger_lock();
+  const cupr_memory_stats stats = owner->stats;
+  ledger_unlock();
+  return CHECK(result, "cannot allocate %zu bytes of %s memory for GPU %d, which has %zu MiB; %zu MiB of that kind is in use through cuprum, in %zu blocks",
+               request->requested, kind_name(owner->kind), owner->device->ordinal, owner->device->info.total_bytes / MIB,
+               stats.used_bytes / MIB, stats.blocks);
+}
+
+/* Ledger held. */
+static void *hand_out(const cache_request *request, block *given, timeline *line) {
+  const use inherited = {line, given->last_use};
+  given->resource.live = true;
+  given->resource.inherited = inherited;
+  given->resource.uses.few[0] = inherited;
+  given->resource.uses.count = !use_finished(inherited);
+  given->address = (given->start + request->alignment - 1) & -request->alignment;
+  given->requested = request->requested;
+  given->home = line;
+  index_add_block(given);
+  cupr_memory_stats *const stats = &request->account->stats;
+  stats->used_bytes += given->requested;
+  stats->peak_bytes = max_size(stats->peak_bytes, stats->used_bytes);
+  stats->blocks++;
+  request->account->live_bytes += given->bytes;
+  return (void *)given->address;
+}
+
+static void *take(const cache_request *request, timeline *line, bool thorough) {
+  block *const found = pool_take(request->pool, line, request->bytes, thorough);
+  return found ? hand_out(request, found, line) : NULL;
+}
+
+void *cache_take(const cache_request *request, timeline *line) {
+  ledger_lock();
+  void *const memory = take(request, line, false);
+  ledger_unlock();
+  return memory;
+}
+
+void *cache_take_after_polling(const cache_request *request, timeline *line, bool thorough) {
+  for (timeline *each = timeline_first(); each; each = each->next) {
+    ledger_lock();
+    const heap *const busy = pool_heap_of(request->pool, each);
+    const bool matters = request->pool->waiting.count || (busy && busy->count && each != line);
+    ledger_unlock();
+    if (matters) timeline_poll(each, each == line);
+  }
+  ledger_lock();
+  pool_sweep(request->pool, line, request->bytes, thorough);
+  void *const memory = take(request, line, true);
+  ledger_unlock();
+  return memory;
+}
+
+CUresult cache_grow(const cache_request *request, timeline *line, void **memory) {
+  block *grown;
+  const CUresult result = pool_grow(request->pool, line, request->bytes, &grown);
+  if (result) return result;
+  ledger_lock();
+  *memory = hand_out(request, grown, line);
+  ledger_unlock();
+  return CUDA_SUCCESS;
+}
+
+bool cache_backed_up(const cache_request *request, const timeline *line) {
+  ledger_lock();
+  const size_t busy = pool_busy_bytes(request->pool, line);
+  ledger_unlock();
+  return busy > request->account->device->info.total_bytes / BACKLOG_SHARE_OF_GPU;
+}
+
+void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers) {
+  ledger_lock();
+  pool_blockers(request->pool, line, all ? 0 : request->bytes, blockers);
+  ledger_unlock();
+}
+
+static account *account_holding(const segment *memory) {
+  return memory->pool ? memory->pool->account : account_of(memory->memory.device, memory->kind, false);
+}
+
+static CUresult dispose_dedicated(void *spent) {
+  ledger_lock();
+  account_holding(spent)->stats.held_bytes -= ((segment *)spent)->memory.bytes;
+  const backing memory = index_drop_segment(spent);
+  ledger_unlock();
+  return backing_put(&memory);
+}
+
+static CUresult alloc_dedicated(const cache_request *request, void **memory) {
+  account *const owner = request->account;
+  backing got;
+  const CUresult result = backing_get(owner->device, owner->kind, request->requested + request->alignment - MIN_ALIGNMENT, &got);
+  if (result) return result;
+  ledger_lock();
+  segment *const made = index_add_segment(&got, owner->kind, NULL, ONE_GRANULE);
+  if (made) {
+    made->retiree = (retiree){.device = owner->device, .resource = &made->first->resource, .dispose = dispose_dedicated, .owner = made};
+    owner->stats.held_bytes += got.bytes;
+    owner->stats.driver_allocations++;
+    *memory = hand_out(request, made->first, NULL);
+  }
+  ledger_unlock();
+  if (!made) backing_put(&got);
+  return made ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
+}
+
+cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_memory_options *options, void **memory) {
+  NEED_OUTPUT(memory);
+  NEED(device);
+  CUPR_TRY(CHECK(device_barred(device), "cannot allocate on GPU %d", device->ordinal));
+  cache_request request;
+  CUPR_TRY(cache_plan(device, bytes, options, &request));
+  if (!bytes) return CUPR_OK;
+  retired_collect_if_quiet(device);
+  const CUresult result = WITH_ROOM(device, alloc_dedicated(&request, memory));
+  return result ? cache_fail(&request, result) : CUPR_OK;
+}
+
+/* Ledger held, and released on failure. Takes the block from the user, and completes its uses: the freeing stream's,
+ * if there is one, and whatever other code has queued on the stream that it was allocated on. */
+static cupr_status take_back(const void *memory, timeline *line, block **taken) {
+  block *const given = index_block((uintptr_t)memory);
+  if (!given || given->address != (uintptr_t)memory) {
+    ledger_unlock();
+    return place_refuse_free(memory);
+  }
+  use_set *const uses = &given->resource.uses;
+  timeline *const home = given->home != line && given->home && given->home->exposed ? given->home : NULL;
+  if ((line && !uses_add(uses, timeline_now(line))) || (home && !uses_add(uses, timeline_now(home)))) {
+    ledger_unlock();
+    return CHECK(RESULT_NO_HOST_MEMORY, "cannot free %p", memory);
+  }
+  uses_close(uses);
+  given->resource.live = false;
+  index_remove_block(given);
+  account *const owner = account_holding(given->segment);
+  owner->stats.used_bytes -= given->requested;
+  owner->stats.blocks--;
+  owner->live_bytes -= given->bytes;
+  *taken = given;
+  return CUPR_OK;
+}
+
+/* Ledger held. */
+static void settle(block *freed, timeline *line) {
+  if (freed->segment->pool)
+    pool_settle(freed->segment->pool, freed, line);
+  else
+    retire(&freed->segment->retiree);
+}
+
+cupr_status cache_free(timeline *line, const void *memory) {
+  block *freed;
+  ledger_lock();
+  CUPR_TRY(take_back(memory, line, &freed));
+  settle(freed, line);
+  ledger_unlock();
+  return CUPR_OK;
+}
+
+cupr_status cupr_release(const void *memory) {
+  if (!memory) return CUPR_OK;
+  if (process_barred()) return process_barred_release();
+  block *freed;
+  use_set uses = {0};
+  ledger_lock();
+  CUPR_TRY(take_back(memory, NULL, &freed));
+  uses_add_all(&uses, &freed->resource.uses);
+  cupr_device *const device = freed->segment->memory.device;
+  const bool dedicated = !freed->segment->pool;
+  ledger_unlock();
+
+  uses_await(&uses); /* the block keeps any that fail */
+  uses_clear(&uses);
+  /* Other libraries' work is waited for by the driver: when it frees a dedicated block, or in a drain. */
+  CUresult result = dedicated ? CUDA_SUCCESS : ON_DEVICE(device, driver_drain());
+  if (result && !device_barred(device)) result = timelines_sync(device);
+  ledger_lock();
+  settle(freed, NULL);
+  ledger_unlock();
+  if (!result) result = retired_collect(device, false);
+  return CHECK(result, "cannot release %p", memory);
+}
+
+static CUresult trim_pool(pool *in) {
+  use_set blockers = {0};
+  ledger_lock();
+  pool_blockers(in, NULL, 0, &blockers);
+  ledger_unlock();
+  uses_await(&blockers); /* what can't be waited for stays cached */
+  uses_clear(&blockers);
+  ledger_lock();
+  pool_sweep(in, NULL, 0, true);
+  ledger_unlock();
+  return pool_shrink(in);
+}
+
+CUresult cache_trim(cupr_device *device) {
+  CUresult result = device_barred(device);
+  if (!result) result = retired_collect(device, true);
+  for (unsigned kind = 0; kind < MEMORY_KINDS && !result; kind++) {
+    account *const owner = account_of(device, (cupr_memory_kind)kind, false);
+    if (owner && !(result = trim_pool(&owner->small))) result = trim_pool(&owner->large);
+  }
+  return result;
+}
+
+cupr_status cupr_memory_trim(cupr_device *device) {
+  NEED(device);
+  return CHECK(cache_trim(device), "cannot trim the memory of GPU %d", device->ordinal);
+}
+
+cupr_status cupr_memory_statistics(cupr_device *device, cupr_memory_kind kind, cupr_memory_stats *stats) {
+  NEED_OUTPUT(stats);
+  NEED(device);
+  if ((unsigned)kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)kind);
+  CUPR_TRY(CHECK(process_barred(), "cannot read the allocator's figures"));
+  const account *const owner = account_of(device, kind, false);
+  if (!owner) return CUPR_OK;
+  ledger_lock();
+  *stats = owner->stats;
+  stats->cached_bytes = stats->held_bytes - owner->live_bytes;
+  ledger_unlock();
+  return CUPR_OK;
+}

@@ -1,0 +1,51 @@
+/* The allocator, as the rest of the library sees it. No lock may be held. */
+#ifndef MEMORY_CACHE_H
+#define MEMORY_CACHE_H
+
+#include "memory/block.h"
+
+typedef struct cache_request {
+  struct account *account;
+  size_t requested, alignment;
+  size_t bytes; /* of the block: rounded up, with room to align */
+  struct pool *pool;
+} cache_request;
+
+/* Checks a user's request, which is not for zero bytes. */
+cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_options *options, cache_request *request);
+
+/* Words a failed request. */
+cupr_status cache_fail(const cache_request *request, CUresult result);
+
+/* From what is cached and known to be ready. No driver call. NULL if there is nothing. */
+void *cache_take(const cache_request *request, timeline *line);
+
+/* The same after asking how far the streams have got. `thorough` spares no effort. */
+void *cache_take_after_polling(const cache_request *request, timeline *line, bool thorough);
+
+/* From new memory. */
+CUresult cache_grow(const cache_request *request, timeline *line, void **memory);
+
+/* Whether so much freed memory is waiting for the GPU that a stream should wait too, and not grow the cache. */
+bool cache_backed_up(const cache_request *request, const timeline *line);
+
+/* The uses that keep cached memory from the stream: those of one block that would do, or of `all` blocks. */
+void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers);
+
+cupr_status cache_free(timeline *line, const void *memory);
+
+/* Waits for the cached and retired memory of every kind, and gives it back. */
+CUresult cache_trim(cupr_device *device);
+
+static inline bool out_of_memory(CUresult result) { return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY; }
+
+/* WITH_ROOM(device, call) yields the call's CUresult. If that is out of memory, it trims and calls once more. */
+#define WITH_ROOM(device, call) \
+  __extension__({ \
+    CUresult attempted; \
+    bool trimmed = false; \
+    while (out_of_memory(attempted = (call)) && !trimmed) trimmed = (cache_trim(device), true); \
+    attempted; \
+  })
+
+#endif

@@ -1,0 +1,116 @@
+#include "memory/index.h"
+
+#include <string.h>
+
+static struct entry {
+  uintptr_t base;
+  segment *segment;
+} *entries; /* by rising address */
+static size_t entry_count, entry_capacity;
+static segment *last_found;
+
+/* How many segments start at or below the address. */
+static size_t count_up_to(uintptr_t address) {
+  size_t low = 0, high = entry_count;
+  while (low < high) {
+    const size_t middle = (low + high) / 2;
+    if (entries[middle].base <= address)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+static bool make_room(void) {
+  if (entry_count < entry_capacity) return true;
+  const size_t capacity = max_size(16, 2 * entry_capacity);
+  struct entry *const grown = realloc(entries, capacity * sizeof *grown);
+  if (!grown) return false;
+  entries = grown;
+  entry_capacity = capacity;
+  return true;
+}
+
+segment *index_add_segment(const backing *memory, cupr_memory_kind kind, struct pool *pool, unsigned granule_shift) {
+  const size_t granules = ((memory->bytes - 1) >> granule_shift) + 1, words = (granules + 63) / 64;
+  /* The tables follow the struct. A large calloc stays unmapped wherever no block starts. */
+  segment *const made = make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : NULL;
+  if (!made) return NULL;
+  *made = (segment){.memory = *memory, .kind = kind, .pool = pool, .granule_shift = granule_shift};
+  made->starting = (block **)(made + 1);
+  made->start_bits = (uint64_t *)(made->starting + granules);
+  made->word_bits = made->start_bits + words;
+  if (!(made->first = block_new(made, memory->base, memory->bytes))) {
+    free(made);
+    return NULL;
+  }
+  const size_t at = count_up_to(memory->base);
+  memmove(entries + at + 1, entries + at, (entry_count++ - at) * sizeof *entries);
+  entries[at] = (struct entry){memory->base, made};
+  return made;
+}
+
+backing index_drop_segment(segment *spent) {
+  const backing memory = spent->memory;
+  const size_t at = count_up_to(memory.base) - 1;
+  memmove(entries + at, entries + at + 1, (--entry_count - at) * sizeof *entries);
+  last_found = NULL;
+  block_recycle(spent->first);
+  free(spent);
+  return memory;
+}
+
+static size_t granule_of(const segment *in, uintptr_t address) { return (address - in->memory.base) >> in->granule_shift; }
+
+void index_add_block(block *live) {
+  segment *const in = live->segment;
+  const size_t granule = granule_of(in, live->start), word = granule / 64;
+  in->starting[granule] = live;
+  in->start_bits[word] |= 1ULL << granule % 64;
+  in->word_bits[word / 64] |= 1ULL << word % 64;
+}
+
+void index_remove_block(const block *live) {
+  segment *const in = live->segment;
+  const size_t granule = granule_of(in, live->start), word = granule / 64;
+  in->starting[granule] = NULL;
+  if (!(in->start_bits[word] &= ~(1ULL << granule % 64))) in->word_bits[word / 64] &= ~(1ULL << word % 64);
+}
+
+static bool holds(const segment *in, uintptr_t address) { return address - in->memory.base < in->memory.bytes; }
+
+segment *index_segment(uintptr_t address) {
+  if (last_found && holds(last_found, address)) return last_found;
+  const size_t count = count_up_to(address);
+  if (!count || !holds(entries[count - 1].segment, address)) return NULL;
+  return last_found = entries[count - 1].segment;
+}
+
+static size_t highest_bit(uint64_t bits) { return 63 - (size_t)__builtin_clzll(bits); }
+
+static block *nearest_at_or_below(const segment *in, size_t granule) {
+  if (in->starting[granule]) return in->starting[granule];
+  size_t word = granule / 64;
+  uint64_t bits = in->start_bits[word] & ((1ULL << granule % 64) - 1);
+  if (!bits) {
+    size_t group = word / 64;
+    uint64_t words = in->word_bits[group] & ((1ULL << word % 64) - 1);
+    while (!words && group) words = in->word_bits[--group];
+    if (!words) return NULL;
+    word = group * 64 + highest_bit(words);
+    bits = in->start_bits[word];
+  }
+  return in->starting[word * 64 + highest_bit(bits)];
+}
+
+static block *block_holding(uintptr_t address) {
+  const segment *const in = index_segment(address);
+  block *const found = in ? nearest_at_or_below(in, granule_of(in, address)) : NULL;
+  return found && address - found->address < found->requested ? found : NULL;
+}
+
+block *index_block(uintptr_t address) {
+  block *const found = block_holding(address);
+  return found ? found : block_holding(address - 1);
+}

@@ -1,0 +1,22 @@
+/* From any address to its segment and its live block, in time that does not grow with the number of blocks.
+ * The ledger is held for all of it. */
+#ifndef MEMORY_INDEX_H
+#define MEMORY_INDEX_H
+
+#include "memory/block.h"
+
+/* A segment with one free block, whose pieces may start every 2^granule_shift bytes. NULL without memory. */
+segment *index_add_segment(const backing *memory, cupr_memory_kind kind, struct pool *pool, unsigned granule_shift);
+
+/* Forgets and frees a segment that is one block again, which is in no heap. Returns its memory. */
+backing index_drop_segment(segment *spent);
+
+void index_add_block(block *live);
+void index_remove_block(const block *live);
+
+segment *index_segment(uintptr_t address);
+
+/* The live block whose requested bytes hold the address, or end at it. */
+block *index_block(uintptr_t address);
+
+#endif

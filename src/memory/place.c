@@ -1,0 +1,77 @@
+#include "memory/place.h"
+
+#include "memory/index.h"
+#include "os/pages.h"
+
+const char *kind_name(cupr_memory_kind kind) {
+  static const char *const names[MEMORY_KINDS] = {"device", "managed", "pinned", "registered", "pageable"};
+  return names[kind];
+}
+
+void places_find(place *places, size_t count) {
+  ledger_lock();
+  for (place *each = places; each < places + count; each++) {
+    const uintptr_t address = each->address;
+    block *const found = index_block(address);
+    if (found)
+      *each = (place){.address = address, .kind = found->segment->kind, .block = &found->resource, .base = found->address, .end = found->address + found->requested};
+    else
+      *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = index_segment(address) != NULL};
+  }
+  ledger_unlock();
+}
+
+CUresult place_identify(cupr_device *device, place *foreign) {
+  driver_pointer pointer = {0};
+  const CUresult result = IN_CONTEXT(device, driver_describe_pointer(foreign->address, &pointer));
+  /* The type alone would call managed memory "device". */
+  foreign->kind = pointer.managed                      ? CUPR_MEMORY_MANAGED
+                  : pointer.type == CU_MEMORYTYPE_HOST ? CUPR_MEMORY_PINNED
+                  : pointer.type                       ? CUPR_MEMORY_DEVICE
+                                                       : CUPR_MEMORY_PAGEABLE;
+  return result;
+}
+
+/* Another library's blocks are unknown to us, and its range queries fail on mapped memory, so ask about the last byte. */
+static cupr_status check_foreign_range(cupr_device *device, place *found, size_t bytes, const char *role) {
+  place last = {.address = found->address + bytes - 1};
+  CUresult result = place_identify(device, found);
+  if (!result && found->kind != CUPR_MEMORY_PAGEABLE) result = place_identify(device, &last);
+  CUPR_TRY(CHECK(result, "cannot identify %s", role));
+  if (found->kind == CUPR_MEMORY_PAGEABLE || last.kind == found->kind) return CUPR_OK;
+  if (found->kind != CUPR_MEMORY_PINNED || !os_readable((const void *)last.address))
+    return REFUSE("%s, %zu bytes at %p, runs past the end of its %s memory", role, bytes, (void *)found->address, kind_name(found->kind));
+  found->kind = CUPR_MEMORY_PAGEABLE;
+  found->partly_registered = true;
+  return CUPR_OK;
+}
+
+cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, const char *role) {
+  const void *const address = (const void *)found->address;
+  if (!address) return REFUSE("%s is NULL", role);
+  if (bytes > PTRDIFF_MAX || found->address + bytes < found->address)
+    return REFUSE("%s has a size of %zu bytes, which has overflowed or is negative", role, bytes);
+  if (found->dead) return REFUSE("%s, %p, has been freed or is past the end of its block", role, address);
+  /* The end of one of our segments can be the start of someone else's memory. */
+  if (found->block && found->address == found->end) {
+    ledger_lock();
+    if (!index_segment(found->address)) found->block = NULL;
+    ledger_unlock();
+    if (!found->block && !place_identify(device, found) && found->kind == CUPR_MEMORY_PAGEABLE && !os_readable(address))
+      return REFUSE("%s, %p, is past the end of its block", role, address);
+  }
+  if (!found->block) return check_foreign_range(device, found, bytes, role);
+  if (bytes <= found->end - found->address) return CUPR_OK;
+  return REFUSE("%s runs past the end of its block: %zu bytes from offset %zu, in a block of %zu", role, bytes,
+                (size_t)(found->address - found->base), (size_t)(found->end - found->base));
+}
+
+cupr_status place_refuse_free(const void *memory) {
+  place found = {.address = (uintptr_t)memory};
+  places_find(&found, 1);
+  if (found.block && found.address < found.end)
+    return REFUSE("cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave", memory,
+                  (size_t)(found.address - found.base), (void *)found.base);
+  if (found.dead || found.block) return REFUSE("cannot free %p: it has been freed already, or was never the start of a block", memory);
+  return REFUSE("cannot free %p: cuprum did not allocate it, or has freed it already", memory);
+}

@@ -1,0 +1,31 @@
+/* What an address is: one of our blocks, other CUDA memory, or plain host memory. */
+#ifndef MEMORY_PLACE_H
+#define MEMORY_PLACE_H
+
+#include "memory/block.h"
+
+typedef struct place {
+  uintptr_t address;
+  cupr_memory_kind kind;
+  resource *block;        /* NULL unless it is in a live block of ours, or just past the end of one */
+  uintptr_t base, end;    /* of that block */
+  bool dead;              /* in our memory, but in no live block */
+  bool partly_registered; /* a range that the driver would refuse; its kind is pageable */
+} place;
+
+const char *kind_name(cupr_memory_kind kind);
+
+/* Looks each place's address up among our blocks. No driver call: what is not ours comes out as pageable. */
+void places_find(place *places, size_t count);
+
+/* Asks the driver for the kind of a place that is not ours. */
+CUresult place_identify(cupr_device *device, place *foreign);
+
+/* Completes a place that places_find has seen, and checks that `bytes` from it lie in one piece of live memory.
+ * `role` starts the message, as in "the copy's source". */
+cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, const char *role);
+
+/* Says why an address can't be freed. */
+cupr_status place_refuse_free(const void *memory);
+
+#endif

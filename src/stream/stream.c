@@ -1,0 +1,127 @@
+#include "stream/stream.h"
+
+#include "memory/cache.h"
+
+cupr_status stream_refuse(const cupr_stream *stream, const char *caller) {
+  if (!stream) return REFUSE("%s: `stream` is NULL. For the legacy default stream, use cupr_stream_borrow", caller);
+  CUPR_TRY(CHECK(device_barred(stream->device), "%s on GPU %d", caller, stream->device->ordinal));
+  return REFUSE("%s: this wraps another thread's per-thread stream. Borrow CU_STREAM_PER_THREAD in each thread", caller);
+}
+
+static CUresult wrap(const cupr_stream *model, bool blocking, cupr_stream **stream) {
+  cupr_stream *const made = malloc(sizeof *made);
+  if (!made) return RESULT_NO_HOST_MEMORY;
+  *made = *model;
+  if (!(made->line = timeline_open(made->device, made->handle, made->borrowed, blocking || made->borrowed))) {
+    free(made);
+    return RESULT_NO_HOST_MEMORY;
+  }
+  *stream = made;
+  return CUDA_SUCCESS;
+}
+
+/* CUDA counts priorities downwards from `least`. */
+static CUresult create(cupr_device *device, const cupr_stream_options *options, cupr_stream **stream) {
+  int least, greatest;
+  CUresult result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
+  if (result) return result;
+  cupr_stream model = {.device = device, .priority = options->priority < 0 ? 0 : options->priority};
+  if (model.priority > least - greatest) model.priority = least - greatest;
+  result = cu.cuStreamCreateWithPriority(&model.handle, options->blocking ? 0 : CU_STREAM_NON_BLOCKING, least - model.priority);
+  if (!result && (result = wrap(&model, options->blocking, stream))) cu.cuStreamDestroy_v2(model.handle);
+  return result;
+}
+
+cupr_status cupr_stream_create(cupr_device *device, const cupr_stream_options *options, cupr_stream **stream) {
+  NEED_OUTPUT(stream);
+  NEED(device);
+  TAKE_OPTIONS(options);
+  return CHECK(WITH_ROOM(device, ON_DEVICE(device, create(device, options, stream))), "cannot create a stream on GPU %d", device->ordinal);
+}
+
+/* Some drivers refuse both questions about a stream that is capturing; it is then taken on trust. */
+static CUresult borrow(cupr_device *device, CUstream handle, cupr_stream **stream) {
+  cupr_stream model = {.device = device, .handle = handle, .borrowed = true};
+  if (handle == CU_STREAM_PER_THREAD) model.thread = os_thread_id();
+  if (!driver_capturing(handle)) {
+    CUcontext context = device->context;
+    int least = 0, greatest = 0, priority = 0;
+    CUresult result = cu.cuStreamGetCtx ? cu.cuStreamGetCtx(handle, &context) : CUDA_SUCCESS;
+    if (!result && context != device->context) result = CUDA_ERROR_INVALID_HANDLE;
+    if (!result) result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
+    if (result || (result = cu.cuStreamGetPriority(handle, &priority))) return result;
+    model.priority = least - priority;
+  }
+  return wrap(&model, true, stream);
+}
+
+cupr_status cupr_stream_borrow(cupr_device *device, struct CUstream_st *handle, cupr_stream **stream) {
+  NEED_OUTPUT(stream);
+  NEED(device);
+  return CHECK(ON_DEVICE(device, borrow(device, handle ? handle : CU_STREAM_LEGACY, stream)),
+               "cannot borrow the stream %p for the primary context of GPU %d", (void *)handle, device->ordinal);
+}
+
+struct CUstream_st *cupr_stream_handle(cupr_stream *stream) {
+  if (!stream) return NULL;
+  timeline *const line = stream->line;
+  if (!line->exposed && !process_barred()) {
+    os_mutex_lock(&line->fence_lock); /* lets a poll that may still ask the stream itself finish first */
+    line->exposed = true;
+    os_mutex_unlock(&line->fence_lock);
+  }
+  return stream->handle;
+}
+
+cupr_device *cupr_stream_device(const cupr_stream *stream) { return stream ? stream->device : NULL; }
+
+int cupr_stream_priority(const cupr_stream *stream) { return stream ? stream->priority : 0; }
+
+cupr_status cupr_stream_call(cupr_stream *stream, void (*function)(void *), void *data) {
+  NEED_STREAM(stream);
+  NEED(function);
+  return CHECK(submit(stream, &(work){.kind = WORK_HOST_CALL, .host = {function, data}}, NULL), "cannot queue a host call");
+}
+
+/* `ask` is cuStreamQuery or cuStreamSynchronize. */
+static CUresult settle(cupr_stream *stream, CUresult (*ask)(CUstream)) {
+  timeline *const line = stream->line;
+  if (!line->exposed && use_finished((use){line, line->issued})) return CUDA_SUCCESS;
+  const use sent = {line, timeline_sent(line)};
+  const CUresult result = ON_DEVICE(stream->device, ask(stream->handle));
+  if (!result) timeline_finish(sent);
+  return result;
+}
+
+/* A sync would not wait for the legacy stream's work, which a blocking stream's next work does. A fence is such work. */
+CUresult stream_drain(cupr_stream *stream) {
+  if (stream->line->shared) {
+    ledger_lock();
+    const use next = {stream->line, timeline_advance(stream->line)};
+    ledger_unlock();
+    if (!timeline_await(next)) return CUDA_SUCCESS;
+  }
+  return settle(stream, cu.cuStreamSynchronize);
+}
+
+cupr_status cupr_stream_done(cupr_stream *stream, bool *done) {
+  NEED_OUTPUT(done);
+  NEED_STREAM(stream);
+  const CUresult result = settle(stream, cu.cuStreamQuery);
+  *done = !result;
+  return result == CUDA_ERROR_NOT_READY ? CUPR_OK : CHECK(result, "cannot query a stream of GPU %d", stream->device->ordinal);
+}
+
+cupr_status cupr_stream_sync(cupr_stream *stream) {
+  NEED_STREAM(stream);
+  CUPR_TRY(CHECK(settle(stream, cu.cuStreamSynchronize), "cannot sync a stream of GPU %d", stream->device->ordinal));
+  retired_collect_if_quiet(stream->device);
+  return CUPR_OK;
+}
+
+void cupr_stream_destroy(cupr_stream *stream) {
+  if (!stream || process_barred()) return;
+  timeline_close(stream->line);
+  if (!stream->borrowed) ON_DEVICE(stream->device, cu.cuStreamDestroy_v2(stream->handle));
+  free(stream);
+}

@@ -1,0 +1,37 @@
+/* Streams, and the one road that all their work takes. */
+#ifndef STREAM_STREAM_H
+#define STREAM_STREAM_H
+
+#include "stream/work.h"
+
+#include <cuprum/stream.h>
+
+struct cupr_stream {
+  cupr_device *device;
+  timeline *line;
+  CUstream handle;
+  uint64_t thread; /* for CU_STREAM_PER_THREAD, the only thread that may use it; else 0 */
+  int priority;
+  bool borrowed;
+};
+
+cupr_status stream_refuse(const cupr_stream *stream, const char *caller);
+
+/* Returns from a public call unless the stream can take work from this thread. */
+#define NEED_STREAM(stream) \
+  do { \
+    if (!(stream) || device_barred((stream)->device) || ((stream)->thread && (stream)->thread != os_thread_id())) \
+      return stream_refuse(stream, __func__); \
+  } while (0)
+
+/* Makes the stream wait for what the work's blocks inherited, notes their use, and queues the work. `position`, which
+ * may be NULL, gets its place on the timeline. */
+CUresult submit(cupr_stream *stream, const work *item, use *position);
+
+/* Makes the stream's later work wait for a point on any timeline. */
+CUresult stream_follow(cupr_stream *stream, use point);
+
+/* Waits on the host for all that the stream's next work would wait for. */
+CUresult stream_drain(cupr_stream *stream);
+
+#endif

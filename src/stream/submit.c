@@ -1,0 +1,66 @@
+#include "memory/cache.h"
+#include "stream/stream.h"
+
+CUresult stream_follow(cupr_stream *stream, use point) {
+  ledger_lock();
+  const bool follows = timeline_follows(stream->line, point);
+  ledger_unlock();
+  if (follows) return CUDA_SUCCESS;
+  fence found;
+  CUresult result = timeline_send(point);
+  if (result || (result = timeline_fence(point, &found)) || !found.event) return result;
+  return submit(stream, &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false}}, NULL);
+}
+
+/* Returns with the submit lock and the ledger held, unless it fails. Both are dropped for each wait, because a wait
+ * takes the other timeline's locks. */
+static CUresult lock_after_inherited(cupr_stream *stream, const work *item) {
+  timeline *const line = stream->line;
+  os_mutex_lock(&line->submit_lock);
+  ledger_lock();
+  for (uint32_t i = 0; i < item->touched_count; i++) {
+    if (!item->touched[i] || timeline_follows(line, item->touched[i]->inherited)) continue;
+    const use inherited = item->touched[i]->inherited;
+    ledger_unlock();
+    os_mutex_unlock(&line->submit_lock);
+    const CUresult result = stream_follow(stream, inherited);
+    if (result) return result;
+    os_mutex_lock(&line->submit_lock);
+    ledger_lock();
+  }
+  return CUDA_SUCCESS;
+}
+
+/* Ledger held. A block that another thread has freed meanwhile is left alone. */
+static bool note_uses(const work *item, use position) {
+  for (uint32_t i = 0; i < item->touched_count; i++)
+    if (item->touched[i] && item->touched[i]->live && !uses_add(&item->touched[i]->uses, position)) return false;
+  if (item->kind == WORK_HOST_CALL || (item->kind == WORK_WAIT && item->event.behind_host_call))
+    position.timeline->host_call = position.number;
+  return true;
+}
+
+static CUresult submit_once(cupr_stream *stream, const work *item, use *position) {
+  CUresult result = lock_after_inherited(stream, item);
+  if (result) return result;
+  timeline *const line = stream->line;
+  atomic_store_explicit(&line->unsent, line->issued + 1, memory_order_relaxed);
+  const use here = {line, timeline_advance(line)};
+  const bool noted = note_uses(item, here);
+  ledger_unlock();
+  result = noted ? IN_CONTEXT(stream->device, work_issue(item, stream->handle)) : RESULT_NO_HOST_MEMORY;
+  atomic_store_explicit(&line->unsent, 0, memory_order_release);
+  if (!result && item->kind == WORK_WAIT) {
+    ledger_lock();
+    timeline_learn(line, item->event.point);
+    ledger_unlock();
+  }
+  os_mutex_unlock(&line->submit_lock);
+  if (position) *position = here;
+  return result;
+}
+
+/* A launch can need memory, for its stack. */
+CUresult submit(cupr_stream *stream, const work *item, use *position) {
+  return WITH_ROOM(stream->device, submit_once(stream, item, position));
+}

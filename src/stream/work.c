@@ -1,0 +1,36 @@
+#include "stream/work.h"
+
+void launch_argument_pointers(const launch_work *launch, void **pointers) {
+  for (uint32_t i = 0; i < launch->count; i++) pointers[i] = (void *)((uintptr_t)launch->packed + launch->packed[i]);
+}
+
+static CUresult issue_launch(const launch_work *launch, CUstream stream) {
+  void *pointers[launch->count + 1];
+  launch_argument_pointers(launch, pointers);
+  return cu.cuLaunchKernel(launch->kernel->handle, launch->grid[0], launch->grid[1], launch->grid[2], launch->block[0],
+                           launch->block[1], launch->block[2], launch->shared_bytes, stream, pointers, NULL);
+}
+
+static CUresult issue_copy(const copy_work *copy, CUstream stream) {
+  if (copy->route == ROUTE_UPLOAD) return cu.cuMemcpyHtoDAsync_v2(copy->to, (const void *)copy->from, copy->bytes, stream);
+  if (copy->route == ROUTE_DOWNLOAD) return cu.cuMemcpyDtoHAsync_v2((void *)copy->to, copy->from, copy->bytes, stream);
+  return cu.cuMemcpyAsync(copy->to, copy->from, copy->bytes, stream);
+}
+
+static CUresult issue_fill(const fill_work *fill, CUstream stream) {
+  if (fill->width == 1) return cu.cuMemsetD8Async(fill->to, (unsigned char)fill->value, fill->count, stream);
+  if (fill->width == 2) return cu.cuMemsetD16Async(fill->to, (unsigned short)fill->value, fill->count, stream);
+  return cu.cuMemsetD32Async(fill->to, fill->value, fill->count, stream);
+}
+
+CUresult work_issue(const work *item, CUstream stream) {
+  switch (item->kind) {
+  case WORK_LAUNCH: return issue_launch(&item->launch, stream);
+  case WORK_COPY: return issue_copy(&item->copy, stream);
+  case WORK_FILL: return issue_fill(&item->fill, stream);
+  case WORK_HOST_CALL: return driver_host_call(stream, item->host.function, item->host.data);
+  case WORK_RECORD: return cu.cuEventRecord(item->event.event, stream);
+  case WORK_WAIT: return cu.cuStreamWaitEvent(stream, item->event.event, 0);
+  }
+  return CUDA_ERROR_INVALID_VALUE;
+}

@@ -1,0 +1,62 @@
+/* A piece of stream work, as a plain value. Everything that the library queues is one of these. */
+#ifndef STREAM_WORK_H
+#define STREAM_WORK_H
+
+#include "module/module.h"
+
+typedef enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_FILL, WORK_HOST_CALL, WORK_RECORD, WORK_WAIT } work_kind;
+
+typedef struct launch_work {
+  const cupr_kernel *kernel;
+  unsigned grid[3], block[3], shared_bytes;
+  /* `count` offsets from the start of this buffer, then the values that they point to. */
+  uint32_t count, packed_bytes;
+  const uint32_t *packed;
+} launch_work;
+
+/* Naming the direction saves the driver from looking the addresses up. */
+typedef enum copy_route { ROUTE_ANY, ROUTE_UPLOAD, ROUTE_DOWNLOAD } copy_route;
+
+typedef struct copy_work {
+  uintptr_t to, from;
+  size_t bytes;
+  copy_route route;
+} copy_work;
+
+typedef struct fill_work {
+  uintptr_t to;
+  size_t count;
+  uint32_t value, width; /* a width of 1, 2 or 4 bytes, to which `to` is aligned */
+} fill_work;
+
+typedef struct host_work {
+  CUhostFn function;
+  void *data;
+} host_work;
+
+typedef struct event_work {
+  CUevent event;
+  use point;             /* for a wait: where the event is, if we know */
+  bool behind_host_call; /* for a wait: a host call may be ahead of the event */
+} event_work;
+
+typedef struct work {
+  work_kind kind;
+  uint32_t touched_count;
+  resource *const *touched; /* the blocks and modules that it uses; NULL entries are passed over */
+  union {
+    launch_work launch;
+    copy_work copy;
+    fill_work fill;
+    host_work host;
+    event_work event;
+  };
+} work;
+
+/* The address of each argument's value. `pointers` has room for launch->count. */
+void launch_argument_pointers(const launch_work *launch, void **pointers);
+
+/* Gives the work to the driver. The stream's context is current. */
+CUresult work_issue(const work *item, CUstream stream);
+
+#endif

@@ -1,0 +1,19 @@
+#include "transfer/builtin.h"
+
+static const char ptx[] = {
+#include "kernels.ptx.inc"
+};
+
+cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel) {
+  static const char *const names[BUILTIN_COUNT] = {[BUILTIN_FILL] = "cupr_fill_kernel"};
+  static _Atomic(cupr_kernel *) kernels[MAX_DEVICES][BUILTIN_COUNT];
+  static cupr_module *modules[MAX_DEVICES];
+  static os_mutex lock = OS_MUTEX_INIT; /* guards the modules */
+  if ((*kernel = kernels[device->ordinal][which])) return CUPR_OK;
+  cupr_module **const module = &modules[device->ordinal];
+  os_mutex_lock(&lock);
+  cupr_status status = *module ? CUPR_OK : module_load(device, ptx, ptx, "cuprum's own kernels", module);
+  os_mutex_unlock(&lock);
+  if (!status && !(status = cupr_module_kernel(*module, names[which], kernel))) kernels[device->ordinal][which] = *kernel;
+  return status;
+}

@@ -1,0 +1,17 @@
+/* The library's own kernels, from kernels.cu. */
+#ifndef TRANSFER_BUILTIN_H
+#define TRANSFER_BUILTIN_H
+
+#include "module/module.h"
+
+typedef enum builtin { BUILTIN_FILL, BUILTIN_COUNT } builtin;
+
+/* As in kernels.cu; each launch checks the size. */
+typedef struct fill_pattern {
+  unsigned char bytes[256];
+} fill_pattern;
+
+/* Loads them on a device's first need, which takes the driver's PTX compiler some tens of milliseconds. */
+cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel);
+
+#endif

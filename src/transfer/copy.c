@@ -1,0 +1,74 @@
+/* Choosing a copy's road by the kinds of memory at its two ends. */
+#include "memory/place.h"
+#include "os/pages.h"
+#include "transfer/staging.h"
+
+#include <cuprum/transfer.h>
+
+#define SMALLEST_STAGED_UPLOAD T(0, 64 * KIB)
+static const size_t LARGEST_DETOUR = 64 * MIB;
+
+static bool on_host(const place *end) { return end->kind != CUPR_MEMORY_DEVICE && end->kind != CUPR_MEMORY_MANAGED; }
+
+static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+  resource *const touched[] = {to->block, from->block};
+  return submit(stream, &(work){WORK_COPY, COUNT_OF(touched), touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}}, NULL);
+}
+
+/* Between two pinned ranges the driver would wait for the stream and copy on the CPU. Going by way of the GPU is
+ * asynchronous, as promised, and faster than one core. */
+static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, size_t bytes) {
+  void *scratch;
+  CUPR_TRY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch));
+  place middle = {.address = (uintptr_t)scratch};
+  places_find(&middle, 1);
+  CUresult result = CUDA_SUCCESS;
+  for (size_t part; bytes && !result; bytes -= part, to.address += part, from.address += part) {
+    part = min_size(bytes, LARGEST_DETOUR);
+    if (!(result = queue_copy(stream, &middle, &from, part))) result = queue_copy(stream, &to, &middle, part);
+  }
+  cupr_free(stream, scratch);
+  return CHECK(result, "cannot copy between pinned blocks");
+}
+
+static cupr_status copy_on_host(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+  /* A device pointer that has gone back to the driver looks like host memory, and would crash the CPU. */
+  for (const place *end = to; end; end = end == to ? from : NULL)
+    if (end->kind == CUPR_MEMORY_PAGEABLE && (!os_readable((void *)end->address) || !os_readable((void *)(end->address + bytes - 1))))
+      return REFUSE("the copy's %s, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed",
+                    end == to ? "destination" : "source", bytes, (void *)end->address);
+  CUPR_TRY(CHECK(stream_drain(stream), "cannot copy %zu bytes", bytes));
+  host_copy((void *)to->address, (const void *)from->address, bytes);
+  return CUPR_OK;
+}
+
+static CUresult copy_pageable(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+  const bool upload = on_host(from);
+  resource *const touched[] = {upload ? to->block : from->block};
+  const work whole = {WORK_COPY, 1, touched, .copy = {to->address, from->address, bytes, upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
+  /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
+  CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
+  const bool driver_is_better = upload && bytes < SMALLEST_STAGED_UPLOAD && !from->partly_registered;
+  if (result || (!driver_is_better && staged_copy(stream, &whole, &result))) return result;
+  result = submit(stream, &whole, NULL);
+  /* On return the driver has finished with a source, but only may have with a destination. */
+  return result || upload ? result : stream_drain(stream);
+}
+
+cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
+  NEED_STREAM(stream);
+  if (!bytes) return CUPR_OK;
+  place ends[2] = {{.address = (uintptr_t)to}, {.address = (uintptr_t)from}};
+  const place *const target = &ends[0], *const source = &ends[1];
+  places_find(ends, COUNT_OF(ends));
+  CUPR_TRY(place_check_range(stream->device, &ends[0], bytes, "the copy's destination"));
+  CUPR_TRY(place_check_range(stream->device, &ends[1], bytes, "the copy's source"));
+  if (to == from) return CUPR_OK;
+  if (target->address - source->address < bytes || source->address - target->address < bytes)
+    return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, from, to);
+  const bool pageable = target->kind == CUPR_MEMORY_PAGEABLE || source->kind == CUPR_MEMORY_PAGEABLE;
+  if (on_host(target) && on_host(source))
+    return pageable ? copy_on_host(stream, target, source, bytes) : copy_by_detour(stream, *target, *source, bytes);
+  return CHECK((pageable ? copy_pageable : queue_copy)(stream, target, source, bytes), "cannot copy %zu bytes from %s to %s memory",
+               bytes, kind_name(source->kind), kind_name(target->kind));
+}

@@ -1,0 +1,31 @@
+// The library's own kernels. They use no CUDA header, so that clang builds them without the toolkit.
+// After a change, run scripts/builtin-ptx to renew kernels.ptx.
+
+typedef unsigned long long u64;
+
+struct fill_pattern {
+  unsigned char bytes[256];
+};
+
+struct __attribute__((aligned(16))) word {
+  u64 low, high;
+};
+
+// Needs at least 256 threads. The stride is a whole number of periods, so each thread stores one constant word.
+extern "C" __global__ void cupr_fill_kernel(unsigned char *to, u64 bytes, unsigned period, fill_pattern pattern) {
+  const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, threads = gridDim.x * blockDim.x;
+  const u64 to_aligned = -(u64)to % sizeof(word), head = to_aligned < bytes ? to_aligned : bytes;
+  const u64 words = (bytes - head) / sizeof(word), tail = head + words * sizeof(word);
+  if (thread < head) to[thread] = pattern.bytes[thread % period];
+  if (tail + thread < bytes) to[tail + thread] = pattern.bytes[(tail + thread) % period];
+
+  const unsigned stride = threads - threads % period;
+  if (thread >= stride || thread >= words) return;
+  u64 low = 0, high = 0;
+  unsigned at = ((unsigned)head + thread * (unsigned)sizeof(word)) % period;
+  for (unsigned i = 0; i < sizeof(word); i++, at = at + 1 == period ? 0 : at + 1) {
+    low = low >> 8 | high << 56;
+    high = high >> 8 | (u64)pattern.bytes[at] << 56;
+  }
+  for (u64 i = thread; i < words; i += stride) ((word *)(to + head))[i] = word{low, high};
+}

@@ -1,0 +1,63 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(test_support STATIC support.c)
+target_include_directories(test_support PUBLIC ../include ../src)
+target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})
+cuprum_embed(test_support kernels.cu features.cu)
+
+# These reach inside the library. The others use it as any program does.
+set(white_box test_module test_simulator)
+
+file(GLOB programs CONFIGURE_DEPENDS test_*.c test_*.cpp)
+foreach(source IN LISTS programs)
+  get_filename_component(name "${source}" NAME_WE)
+  add_executable(${name} "${source}")
+  target_include_directories(${name} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
+  target_link_libraries(${name} PRIVATE test_support)
+  if(name IN_LIST white_box)
+    target_link_libraries(${name} PRIVATE cuprum_objects)
+    add_dependencies(${name} cuprum_sim)
+  else()
+    target_link_libraries(${name} PRIVATE cuprum::cuprum)
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim TIMEOUT 600)
+endforeach()
+
+# The plain paths under the fast ones: no staging, and the oldest driver.
+add_test(NAME test_staging_off COMMAND test_staging)
+set_tests_properties(test_staging_off PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_COPY_THREADS=0" TIMEOUT 600)
+foreach(name test_alloc test_stream)
+  add_test(NAME ${name}_cuda_9.0 COMMAND ${name})
+  set_tests_properties(${name}_cuda_9.0 PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=9.0" TIMEOUT 600)
+endforeach()
+
+add_library(stub_driver MODULE stub_driver.c)
+add_dependencies(test_process stub_driver histogram)
+
+add_test(NAME builtin_ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/builtin-ptx" --check)
+
+find_path(CUPRUM_CUDA_HEADERS nvrtc.h HINTS ${CUDAToolkit_INCLUDE_DIRS} DOC "A folder with CUDA 13's cuda.h and nvrtc.h")
+if(CUPRUM_CUDA_HEADERS)
+  file(STRINGS "${CUPRUM_CUDA_HEADERS}/cuda.h" cuda_13 REGEX "define CUDA_VERSION 1[3-9]")
+endif()
+if(cuda_13)
+  add_library(nvidias_facts OBJECT abi/facts.c)
+  target_compile_definitions(nvidias_facts PRIVATE AGAINST_NVIDIA)
+  target_include_directories(nvidias_facts PRIVATE ../src)
+  target_include_directories(nvidias_facts SYSTEM PRIVATE "${CUPRUM_CUDA_HEADERS}")
+  target_sources(test_abi PRIVATE abi/facts.c $<TARGET_OBJECTS:nvidias_facts>)
+  target_compile_definitions(test_abi PRIVATE HAVE_CUDA_H)
+else()
+  message(STATUS "No headers of CUDA 13: the ABI test will be skipped")
+endif()
+
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  set(fatbin "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/answer.fatbin")
+  add_custom_command(OUTPUT "${fatbin}" DEPENDS answer.cu VERBATIM
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -arch=sm_75 -o "${fatbin}" "${CMAKE_CURRENT_SOURCE_DIR}/answer.cu")
+  add_custom_target(answer_fatbin ALL DEPENDS "${fatbin}")
+else()
+  message(STATUS "No nvcc: the fatbin test will be skipped")
+endif()

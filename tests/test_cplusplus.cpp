@@ -1,0 +1,34 @@
+// The macros, from C++11.
+#include "support.h"
+
+TEST(arguments_are_described_as_in_c) {
+  enum class small : signed char { minus_two = -2 };
+  enum plain { three = 3 };
+  long long *out;
+  int calls = 7;
+  const volatile short fixed = -9;
+  OK(CUPR_ALLOC(stream, 7, &out));
+  OK(CUPR_LAUNCH(stream, kernel("integers"), CUPR_GRID(1, 1), out, 'a', small::minus_two, calls++, fixed, three, 4000000000LL, true));
+  const long long wanted[] = {'a', -2, 7, -9, 3, 4000000000, 1};
+  expect_contents(stream, out, wanted, sizeof wanted);
+  assert_int_equal(calls, 8);
+  OK(CUPR_LAUNCH(stream, kernel("nothing"), CUPR_THREADS(1)));
+  OK(CUPR_LAUNCH(stream, kernel("move"), CUPR_THREADS(1), nullptr, NULL, 0));
+  REFUSED("is a double", CUPR_LAUNCH(stream, kernel("saxpy"), CUPR_THREADS(1), 1, 2.0, out, out));
+  REFUSED("is a pointer", CUPR_LAUNCH(stream, kernel("saxpy"), CUPR_THREADS(1), nullptr, 2.0f, out, out));
+  cupr_free(stream, out);
+}
+
+TEST(structs_and_configs_are_written_in_place) {
+  struct span {
+    unsigned char *start;
+    unsigned long long count;
+  };
+  unsigned char *block;
+  OK(CUPR_ALLOC(stream, 100, &block));
+  OK(CUPR_LAUNCH(stream, kernel("store_through"), CUPR_CONFIG(.grid = {2, 1}, .block = {32}), span{block, 100}, 5));
+  expect_bytes(stream, block, 5, 100);
+  cupr_free(stream, block);
+}
+
+RUN_TESTS(CASE(arguments_are_described_as_in_c), CASE(structs_and_configs_are_written_in_place))

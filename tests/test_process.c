@@ -1,0 +1,257 @@
+/* Starting, settings, forks, faults and exit. Each case has a process of its own. */
+#include "support.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static cupr_status wanted_status;
+static const char *wanted_words;
+
+static void start_and_fail(void) {
+  int count = -1;
+  FAILS(wanted_status, wanted_words, cupr_device_count(&count));
+  assert_int_equal(count, 0);
+}
+
+static void expect_no_start(cupr_status status, const char *words, const char *const *environment) {
+  wanted_status = status;
+  wanted_words = words;
+  in_new_process(start_and_fail, environment);
+}
+
+static bool on_simulator(void) {
+  const char *const choice = getenv("CUPRUM_DRIVER");
+  return choice && strcmp(choice, "sim") == 0;
+}
+
+TEST(with_no_driver_the_message_gives_the_cure) {
+  expect_no_start(CUPR_ERR_NO_DRIVER, "CUPRUM_DRIVER names a library that can't be loaded (/no/such.so", ENVIRONMENT("CUPRUM_DRIVER=/no/such.so"));
+  expect_no_start(CUPR_ERR_NO_DRIVER, "lacks cuInit", ENVIRONMENT("CUPRUM_DRIVER=libc.so.6"));
+  SKIP_UNLESS(!dlopen("libcuda.so.1", RTLD_LAZY), "needs a machine with no driver");
+  expect_no_start(CUPR_ERR_NO_DRIVER, "Install the driver", ENVIRONMENT("CUPRUM_DRIVER"));
+}
+
+TEST(a_driver_that_does_not_start_is_named_with_the_cause) {
+  static char stub[5000];
+  snprintf(stub, sizeof stub, "CUPRUM_DRIVER=%s", built_path("../lib/libstub_driver.so"));
+  expect_no_start(CUPR_ERR_NO_DRIVER, "libstub_driver.so did not start: it is the toolkit's stub", ENVIRONMENT(stub));
+  expect_no_start(CUPR_ERR_NO_DRIVER, "Reboot", ENVIRONMENT(stub, "STUB_RESULT=803"));
+  expect_no_start(CUPR_ERR_NO_DRIVER, "cuda-compat", ENVIRONMENT(stub, "STUB_RESULT=804"));
+  expect_no_start(CUPR_ERR_NO_DEVICE, "CUDA_VISIBLE_DEVICES", ENVIRONMENT("CUPRUM_SIM_DEVICES=0", "CUDA_VISIBLE_DEVICES="));
+}
+
+TEST(a_setting_that_makes_no_sense_names_its_variable) {
+  static const char *const wrong[] = {"CUPRUM_MAX_CUDA=new", "CUPRUM_MAX_CUDA=8.0", "CUPRUM_MAX_CUDA=9,1", "CUPRUM_SIM_CUDA=12.", "CUPRUM_SIM_DEVICES=17",
+                                      "CUPRUM_SIM_MEMORY_MIB=1G", "CUPRUM_SIM_MEMORY_MIB=0", "CUPRUM_SIM_SEED=99999999999999999999", "CUPRUM_COPY_THREADS=-1"};
+  for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+    char name[32];
+    snprintf(name, sizeof name, "%.*s is", (int)strcspn(wrong[i], "="), wrong[i]);
+    expect_no_start(CUPR_ERR_ARGUMENT, name, ENVIRONMENT(wrong[i]));
+  }
+}
+
+static void turn_to_the_simulator(void) {
+  int count;
+  cupr_driver_info info;
+  cupr_function function;
+  FAILS(CUPR_ERR_NO_DRIVER, NULL, cupr_device_count(&count));
+  REFUSED("max_cuda", cupr_configure(&(cupr_settings){.max_cuda = "x"}));
+  OK(cupr_configure(&(cupr_settings){.driver = "sim", .sim_devices = 3, .sim_cuda = "11.8.0"}));
+  OK(cupr_device_count(&count));
+  OK(cupr_driver_describe(&info));
+  assert_true(count == 3 && info.simulated && info.own_version == 11080 && info.version == 10020);
+  FAILS(CUPR_ERR_NOT_FOUND, "11.8", cupr_driver_symbol("cuFuncGetParamInfo", &function));
+}
+
+TEST(a_call_chooses_settings_even_after_a_failed_start) {
+  in_new_process(turn_to_the_simulator, ENVIRONMENT("CUPRUM_DRIVER=/no/such.so", "CUPRUM_SIM_DEVICES=1", "CUPRUM_MAX_CUDA= 10.2 \r"));
+}
+
+static void compile_and_fail(void) {
+  cupr_module *module;
+  OK(cupr_device_get(0, &gpu));
+  FAILS(wanted_status, wanted_words, cupr_module_compile(gpu, "", NULL, &module));
+}
+
+TEST(with_no_compiler_the_message_gives_the_cure) {
+  wanted_status = CUPR_ERR_UNSUPPORTED;
+  wanted_words = "CUPRUM_NVRTC does not name an NVRTC";
+  in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_NVRTC=/no/libnvrtc.so"));
+  wanted_words = "pip install nvidia-cuda-nvrtc-cu12";
+  in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_CUDA=12.4", "CUPRUM_SIM_WITHOUT=nvrtcVersion"));
+  wanted_status = CUPR_ERR_COMPILE;
+  wanted_words = "Install g++";
+  in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_CXX=no-such-compiler"));
+}
+
+static void round_trip(cupr_device *device, size_t bytes) {
+  unsigned char *const source = random_bytes(bytes, 1);
+  OK(cupr_stream_create(device, NULL, &stream));
+  void *const block = device_block(stream, bytes);
+  OK(cupr_copy(stream, block, source, bytes));
+  expect_contents(stream, block, source, bytes);
+  free(source);
+}
+
+static void use_only_the_second_gpu(void) {
+  cupr_device *first, *second;
+  cupr_device_info info;
+  cupr_sim_census census;
+  OK(cupr_device_get(0, &first));
+  OK(cupr_device_describe(first, &info));
+  OK(cupr_device_get(1, &second));
+  round_trip(second, 8 * MIB);
+  OK(cupr_release(pinned_block(stream, 32 * MIB)));
+  cupr_sim()->census(&census);
+  assert_int_equal(census.contexts, 1);
+}
+
+TEST(a_gpu_that_is_not_used_gets_no_context) { in_new_process(use_only_the_second_gpu, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_DEVICES=2")); }
+
+static int copy_workers(void) {
+  int count = 0;
+  DIR *const tasks = opendir("/proc/self/task");
+  assert_non_null(tasks);
+  for (const struct dirent *task; (task = readdir(tasks));) {
+    char path[300], name[32] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
+    FILE *const file = fopen(path, "r");
+    count += file && fgets(name, sizeof name, file) && strcmp(name, "cuprum-copy\n") == 0;
+    if (file) fclose(file);
+  }
+  closedir(tasks);
+  return count;
+}
+
+static void copy_alone(void) {
+  OK(cupr_device_get(0, &gpu));
+  round_trip(gpu, 8 * MIB);
+  assert_int_equal(copy_workers(), 0);
+}
+
+static void copy_on_one_cpu(void) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET((size_t)sched_getcpu(), &one);
+  assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+  copy_alone();
+}
+
+static void copy_with_no_pinned_memory(void) {
+  OK(cupr_device_get(0, &gpu));
+  cupr_sim()->fail_calls("cuMemHostAlloc", 1, UINT64_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+  cupr_sim()->fail_calls("cuMemHostRegister_v2", 1, UINT64_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+  round_trip(gpu, 8 * MIB);
+  assert_true(cupr_sim()->calls("cuMemHostAlloc") > 0);
+}
+
+static void start_workers_on_first_need(void) {
+  OK(cupr_device_get(0, &gpu));
+  round_trip(gpu, KIB);
+  assert_int_equal(copy_workers(), 0);
+  round_trip(gpu, 8 * MIB);
+  assert_true(copy_workers() <= 1);
+}
+
+TEST(copies_are_right_with_whatever_threads_and_pinned_memory_there_are) {
+  in_new_process(copy_alone, ENVIRONMENT("CUPRUM_COPY_THREADS=0"));
+  in_new_process(copy_alone, ENVIRONMENT("CUPRUM_COPY_THREADS=1"));
+  in_new_process(copy_on_one_cpu, NULL);
+  in_new_process(start_workers_on_first_need, ENVIRONMENT("CUPRUM_COPY_THREADS=2"));
+  in_new_process(copy_with_no_pinned_memory, ENVIRONMENT("CUPRUM_DRIVER=sim"));
+}
+
+static void fork_after_use(void) {
+  test_begin(NULL);
+  void *const block = device_block(stream, MIB);
+  const pid_t child = fork();
+  if (!child) {
+    int count;
+    cupr_stream *made;
+    FAILS(CUPR_ERR_FORKED, "forked", cupr_device_count(&count));
+    FAILS(CUPR_ERR_FORKED, "forked", cupr_stream_create(gpu, NULL, &made));
+    FAILS(CUPR_ERR_FORKED, "forked", cupr_copy(stream, block, &count, 1));
+    FAILS(CUPR_ERR_FORKED, "forked", cupr_free(stream, block));
+    FAILS(CUPR_ERR_FORKED, "forked", cupr_device_sync(gpu));
+    cupr_stream_destroy(stream);
+    _exit(0);
+  }
+  int status;
+  assert_true(waitpid(child, &status, 0) == child && !status);
+  round_trip(gpu, MIB);
+}
+
+TEST(a_child_forked_after_the_start_is_told_so) { in_new_process(fork_after_use, NULL); }
+
+static void *left_for_exit;
+
+static void clean_up_late(void) {
+  const uint64_t calls = sim ? sim->calls(NULL) : 0;
+  OK(cupr_free(stream, left_for_exit));
+  OK(cupr_release(left_for_exit));
+  FAILS(CUPR_ERR_DRIVER, "exiting", cupr_stream_sync(stream));
+  cupr_stream_destroy(stream);
+  assert_int_equal(sim ? sim->calls(NULL) : 0, calls);
+}
+
+static void exit_with_work_pending(void) {
+  atexit(clean_up_late);
+  test_begin(NULL);
+  round_trip(gpu, 8 * MIB);
+  fill_bytes(stream, left_for_exit = device_block(stream, MIB), 1, MIB);
+}
+
+TEST(after_the_exit_hook_releases_do_nothing_and_other_calls_fail) { in_new_process(exit_with_work_pending, NULL); }
+
+static void fault(void) {
+  void *memory;
+  test_begin(NULL);
+  void *const block = device_block(stream, MIB);
+  OK(CUPR_LAUNCH(stream, kernel("crash"), CUPR_GRID(1, 1)));
+  unsigned char *const host = malloc(MIB);
+  FAILS(CUPR_ERR_DEVICE_LOST, "until the process restarts", cupr_copy(stream, host, block, MIB));
+  free(host);
+  FAILS(CUPR_ERR_DEVICE_LOST, "a kernel", cupr_alloc(stream, 1, NULL, &memory));
+  FAILS(CUPR_ERR_DEVICE_LOST, "a kernel", cupr_device_sync(gpu));
+  assert_int_not_equal(cupr_error_driver_code(), 0);
+  OK(cupr_free(stream, block));
+  cupr_stream_destroy(stream);
+}
+
+TEST(after_a_kernel_faults_every_call_says_so) { in_new_process(fault, NULL); }
+
+static int run_example(const char *arguments, const char *words) {
+  char command[10000], output[8000] = "";
+  snprintf(command, sizeof command, "'%s' %s 2>&1", built_path("histogram"), arguments);
+  FILE *const pipe = popen(command, "r"); // NOLINT(cert-env33-c): the paths are the test's own
+  assert_non_null(pipe);
+  assert_true(fread(output, 1, sizeof output - 1, pipe) > 0);
+  if (!strstr(output, words)) fail_msg("no \"%s\" in: %s", words, output);
+  const int status = pclose(pipe);
+  return WEXITSTATUS(status);
+}
+
+static void expect_counts(const void *contents, size_t bytes, const char *words) {
+  char arguments[5000];
+  snprintf(arguments, sizeof arguments, "--all '%s'", scratch_file("some bytes", contents, bytes));
+  assert_int_equal(run_example(arguments, words), 0);
+}
+
+TEST(the_example_counts_any_file) {
+  expect_counts("", 0, "0 bytes");
+  expect_counts("\xff", 1, "\n254 0\n255 1\nThe counts match");
+  expect_counts("abracadabra\0", 12, on_simulator() ? "simulated GPU\n0 1\n" : "\n97 5\n98 2\n");
+  assert_int_equal(run_example("/no/such/file", "cannot read /no/such/file: No such file"), 1);
+  assert_int_equal(run_example("/", "Is a directory"), 1);
+  assert_int_equal(run_example("", "usage"), 2);
+}
+
+#define PLAIN cmocka_unit_test
+RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_does_not_start_is_named_with_the_cause),
+          PLAIN(a_setting_that_makes_no_sense_names_its_variable), PLAIN(a_call_chooses_settings_even_after_a_failed_start),
+          PLAIN(with_no_compiler_the_message_gives_the_cure), PLAIN(a_gpu_that_is_not_used_gets_no_context),
+          PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are), PLAIN(a_child_forked_after_the_start_is_told_so),
+          PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail), PLAIN(after_a_kernel_faults_every_call_says_so), PLAIN(the_example_counts_any_file))
