@@ -28,7 +28,8 @@ static void run_churn(void *data) {
 static void compare(size_t bytes, size_t live) {
   static churn plans[2];
   uint32_t *const random = (void *)random_memory(sizeof *random * 2 * PAIRS);
-  for (size_t i = 0; i < PAIRS; i++) plans[0].sizes[i] = plans[1].sizes[i] = bytes ? bytes : 1 + random[2 * i] % (256U << random[2 * i + 1] % 17);
+  for (size_t i = 0; i < PAIRS; i++)
+    plans[0].sizes[i] = plans[1].sizes[i] = bytes ? bytes : 1 + random[2 * i] % (256U << random[2 * i + 1] % 17);
   free(random);
   plans[0].live = plans[1].live = live;
   plans[1].ours = true;

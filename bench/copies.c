@@ -6,7 +6,7 @@
 
 static const size_t SPAN = GIB; /* each copy moves on through this much, which is far more than the CPU's cache */
 
-enum { PAUSE_US = 3000 }; /* long enough for the workers to be asleep */
+enum { PAUSE_US = 2000 }; /* long enough for the workers to be asleep */
 
 static unsigned char *source, *target, *pinned, *device;
 
@@ -35,7 +35,8 @@ static void run_series(void *data) {
     if (copies->ours)
       CUPR_MUST(cupr_copy(stream, to, from, copies->bytes));
     else
-      MUST(cudaMemcpyAsync(to, from, copies->bytes, copies->upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, baseline_stream));
+      MUST(cudaMemcpyAsync(to, from, copies->bytes, copies->upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost,
+                           baseline_stream));
     if (copies->sync_each || !copies->upload || i + 1 == copies->count) wait_for(copies);
   }
 }
@@ -60,15 +61,23 @@ typedef enum pace { BACK_TO_BACK, SYNC_EACH, AFTER_A_PAUSE } pace;
 
 static void compare(bool upload, size_t bytes, pace how, unit shown_as, double target_ratio, double share_of_pinned) {
   static const char *const paces[] = {"", ", synced each", ", after a pause"};
-  const size_t count = how == AFTER_A_PAUSE || bytes > 64 * MIB ? 1 : bytes < MIB ? 100 : bytes < 32 * MIB ? 128 * MIB / bytes : 4;
-  const series model = {.upload = upload, .sync_each = how == SYNC_EACH, .host = upload ? source : target, .bytes = bytes, .count = count};
+  const size_t count = how == AFTER_A_PAUSE || bytes > 64 * MIB ? 1
+                       : bytes < MIB                            ? 100
+                       : bytes < 32 * MIB                       ? 128 * MIB / bytes
+                                                                : 4;
+  const series model = {.upload = upload,
+                        .sync_each = how == SYNC_EACH,
+                        .host = upload ? source : target,
+                        .bytes = bytes,
+                        .count = count};
   series each[] = {model, model, model};
   each[1].ours = true;
   each[1].next = SPAN / 2; /* far from what the baseline has just touched */
   each[2].host = pinned;
   contender all[3];
-  for (size_t i = 0; i < 3; i++) all[i] = (contender){.run = run_series, .data = &each[i], .prepare = how == AFTER_A_PAUSE ? pause_first : NULL};
-  race(all, share_of_pinned > 0 ? 3 : 2, how == AFTER_A_PAUSE ? 61 : bytes < MIB ? 21 : 9);
+  for (size_t i = 0; i < 3; i++)
+    all[i] = (contender){.run = run_series, .data = &each[i], .prepare = how == AFTER_A_PAUSE ? pause_first : NULL};
+  race(all, share_of_pinned > 0 ? 3 : 2, how == AFTER_A_PAUSE ? 301 : bytes < MIB ? 21 : 9);
   verify(each[1]);
   char label[64];
   snprintf(label, sizeof label, "%s %s%s", upload ? "upload" : "download", size_text(bytes), paces[how]);
@@ -86,7 +95,8 @@ static void get_untouched(void *data) {
 
 static void compare_untouched(size_t bytes) {
   series each[] = {{.bytes = bytes, .count = 1}, {.ours = true, .bytes = bytes, .count = 1}};
-  contender all[] = {{.run = run_series, .data = &each[0], .prepare = get_untouched}, {.run = run_series, .data = &each[1], .prepare = get_untouched}};
+  contender all[] = {{.run = run_series, .data = &each[0], .prepare = get_untouched},
+                     {.run = run_series, .data = &each[1], .prepare = get_untouched}};
   race(all, 2, 5);
   MUST(memcmp(each[1].host, source, bytes));
   char label[64];

@@ -27,7 +27,9 @@ static double seconds(clockid_t clock) {
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static int rising(const void *a, const void *b) { return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b); }
+static int rising(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
 
 void race(contender *all, size_t count, size_t samples) {
   double *const times = calloc(count * samples, sizeof *times);
@@ -58,11 +60,13 @@ void print_heading(const char *title, const char *baseline_name) {
 static void print_figure(const contender *one, double amount, unit shown_as) {
   static const char *const names[] = {"GB/s", "ms", "us", "ns"};
   static const double per_second[] = {0, 1e3, 1e6, 1e9};
-  const double figure = shown_as == GIGABYTES_PER_SECOND ? amount / one->median / 1e9 : one->median / amount * per_second[shown_as];
+  const double figure =
+      shown_as == GIGABYTES_PER_SECOND ? amount / one->median / 1e9 : one->median / amount * per_second[shown_as];
   printf(" %9.2f %-4s ±%4.1f%%", figure, names[shown_as], 50 * one->spread);
 }
 
-void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as, double target) {
+void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
+               double target) {
   const double ratio = baseline->median / ours->median;
   printf("%-40s", label);
   print_figure(baseline, amount, shown_as);
@@ -83,7 +87,8 @@ const char *size_text(size_t bytes) {
 unsigned char *random_memory(size_t bytes) {
   uint64_t *const words = malloc(bytes + sizeof *words), state = bytes;
   MUST(!words);
-  for (size_t i = 0; i <= bytes / sizeof *words; i++) words[i] = state = state * 6364136223846793005 + 1442695040888963407;
+  for (size_t i = 0; i <= bytes / sizeof *words; i++)
+    words[i] = state = state * 6364136223846793005 + 1442695040888963407;
   return (unsigned char *)words;
 }
 
@@ -98,7 +103,10 @@ cupr_kernel *compile_kernel(const char *source, const char *name) {
 static const struct {
   const char *name;
   void (*run)(void);
-} parts[] = {{"copies", bench_copies}, {"small-copies", bench_small_copies}, {"allocations", bench_allocations}, {"launches", bench_launches}};
+} parts[] = {{"copies", bench_copies},
+             {"small-copies", bench_small_copies},
+             {"allocations", bench_allocations},
+             {"launches", bench_launches}};
 
 static size_t part_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -114,13 +122,15 @@ int main(int argc, char **argv) {
   cupr_driver_info driver;
   cupr_device_info device;
   CUPR_MUST(cupr_driver_describe(&driver));
-  if (driver.simulated) return fputs("benchmark: the simulator is for correctness alone. Run this on a GPU.\n", stderr), 1;
+  if (driver.simulated)
+    return fputs("benchmark: the simulator is for correctness alone. Run this on a GPU.\n", stderr), 1;
   CUPR_MUST(cupr_device_get(0, &gpu));
   CUPR_MUST(cupr_device_describe(gpu, &device));
   CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
   MUST(cudaStreamCreateWithFlags(&baseline_stream, cudaStreamNonBlocking));
   setvbuf(stdout, NULL, _IOLBF, 0);
-  printf("%s, CUDA %d.%d. Medians, with half the distance between the quartiles. CPU time is cuprum's over the baseline's.\n",
+  printf("%s, CUDA %d.%d. Medians, with half the distance between the quartiles. CPU time is cuprum's over the "
+         "baseline's.\n",
          device.name, driver.version / 1000, driver.version % 1000 / 10);
   for (size_t i = 0; argc == 1 && i < COUNT_OF(parts); i++) parts[i].run();
   for (int i = 1; i < argc; i++) parts[part_named(argv[i])].run();

@@ -39,7 +39,8 @@ typedef enum unit { GIGABYTES_PER_SECOND, MILLISECONDS, MICROSECONDS, NANOSECOND
 
 /* `amount` is the bytes or the operations in a sample. A target of 0 means that there is none. */
 void print_heading(const char *title, const char *baseline_name);
-void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as, double target);
+void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
+               double target);
 
 const char *size_text(size_t bytes);
 unsigned char *random_memory(size_t bytes); /* from malloc */

@@ -1,7 +1,7 @@
 /* One checked launch beside the driver's bare one. */
 #include "harness.h"
 
-enum { LAUNCHES = 400 }; /* few enough that the driver's queue never fills, which would hide the host's share */
+enum { LAUNCHES = 100 }; /* few enough that the driver's queue never fills, which would hide the host's share */
 
 static cupr_kernel *kernel;
 static float *x, *y;
@@ -14,7 +14,8 @@ static void run_driver(void *unused) {
   int n = 1;
   float a = 1;
   void *arguments[] = {&n, &a, &x, &y};
-  for (int i = 0; i < LAUNCHES; i++) MUST(launch_kernel(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, NULL));
+  for (int i = 0; i < LAUNCHES; i++)
+    MUST(launch_kernel(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, NULL));
   launched += LAUNCHES;
 }
 
@@ -42,7 +43,8 @@ static void settle(void *context) {
 
 void bench_launches(void) {
   kernel = compile_kernel("__global__ void saxpy(int n, float a, const float *x, float *y) {"
-                          "  if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x]; }", "saxpy");
+                          "  if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x]; }",
+                          "saxpy");
   launch_kernel = DRIVER(cuLaunchKernel);
   CUcontext context;
   CUPR_MUST(cupr_device_context(gpu, &context));
@@ -50,10 +52,13 @@ void bench_launches(void) {
   CUPR_MUST(CUPR_ALLOC(stream, 1, &y));
   CUPR_MUST(cupr_fill(stream, x, &(float){1}, sizeof *x, 1));
   CUPR_MUST(cupr_fill(stream, y, &(float){0}, sizeof *y, 1));
-  contender all[] = {{.run = run_driver_to_the_end, .data = context}, {.run = run_ours_to_the_end, .data = context}, {.run = run_ours_to_the_end},
-                     {.run = run_driver, .data = context}, {.run = run_ours, .data = context}};
+  contender all[] = {{.run = run_driver_to_the_end, .data = context},
+                     {.run = run_ours_to_the_end, .data = context},
+                     {.run = run_ours_to_the_end},
+                     {.run = run_driver, .data = context},
+                     {.run = run_ours, .data = context}};
   for (size_t i = 0; i < COUNT_OF(all); i++) all[i].prepare = settle;
-  race(all, COUNT_OF(all), 201);
+  race(all, COUNT_OF(all), 1001);
   settle(context);
   float total;
   CUPR_MUST(cupr_copy(stream, &total, y, sizeof total));

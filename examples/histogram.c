@@ -83,12 +83,14 @@ static cupr_device *first_gpu(bool or_simulate) {
   return gpu;
 }
 
-static int report(const char *path, const cupr_device *gpu, const uint64_t on_gpu[VALUES], const uint64_t on_cpu[VALUES], bool all) {
+static int report(const char *path, const cupr_device *gpu, const uint64_t on_gpu[VALUES],
+                  const uint64_t on_cpu[VALUES], bool all) {
   uint64_t total = 0;
   for (int value = 0; value < VALUES; value++) {
     total += on_gpu[value];
     if (on_gpu[value] == on_cpu[value]) continue;
-    fprintf(stderr, "histogram: for byte %d the GPU counted %" PRIu64 " and the CPU %" PRIu64 "\n", value, on_gpu[value], on_cpu[value]);
+    fprintf(stderr, "histogram: for byte %d the GPU counted %" PRIu64 " and the CPU %" PRIu64 "\n", value,
+            on_gpu[value], on_cpu[value]);
     return 1;
   }
   cupr_device_info info;
@@ -118,7 +120,8 @@ int main(int argc, char **argv) {
 
   FILE *const file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
   if (!file || (ungetc(getc(file), file) == EOF && ferror(file))) {
-    fprintf(stderr, "histogram: cannot read %s: %s. Name a file that exists and that you may read.\n", path, strerror(errno));
+    fprintf(stderr, "histogram: cannot read %s: %s. Name a file that exists and that you may read.\n", path,
+            strerror(errno));
     return 1;
   }
   cupr_device *const gpu = first_gpu(or_simulate);

@@ -24,8 +24,21 @@ static const char sync_hpp[] = {
 #include "sync.hpp.inc"
 };
 
-enum { LINK_H, RUNTIME_HPP, MATHS_HPP, SYNC_HPP, HEADERS, SOURCE = HEADERS, PREPROCESSED, REWRITTEN, OBJECT, LOG, FILES };
-static const char *const file_names[FILES] = {"link.h", "runtime.hpp", "maths.hpp", "sync.hpp", "source.cu", "source.ii", "kernels.ii", "kernels.so", "log"};
+enum {
+  LINK_H,
+  RUNTIME_HPP,
+  MATHS_HPP,
+  SYNC_HPP,
+  HEADERS,
+  SOURCE = HEADERS,
+  PREPROCESSED,
+  REWRITTEN,
+  OBJECT,
+  LOG,
+  FILES
+};
+static const char *const file_names[FILES] = {"link.h",    "runtime.hpp", "maths.hpp",  "sync.hpp", "source.cu",
+                                              "source.ii", "kernels.ii",  "kernels.so", "log"};
 static const char *const headers[HEADERS] = {link_h, runtime_hpp, maths_hpp, sync_hpp};
 
 enum { MAX_FLAGS = 512, OWN_FLAGS = 32 };
@@ -40,7 +53,9 @@ typedef struct build {
 /* The value of "-Ifolder", "-I=folder" or "--include-path=folder"; or the next flag, if this one is bare. */
 static const char *value_of(const char *const *flags, int count, int *at, const char *brief, const char *full) {
   const char *const flag = flags[*at];
-  const char *const name = strncmp(flag, full, strlen(full)) == 0 ? full : strncmp(flag, brief, strlen(brief)) == 0 ? brief : NULL;
+  const char *const name = strncmp(flag, full, strlen(full)) == 0     ? full
+                           : strncmp(flag, brief, strlen(brief)) == 0 ? brief
+                                                                      : NULL;
   if (!name) return NULL;
   const char *const value = flag + strlen(name) + strspn(flag + strlen(name), "= ");
   return *value || *at + 1 == count ? value : flags[++*at];
@@ -48,10 +63,42 @@ static const char *value_of(const char *const *flags, int count, int *at, const 
 
 /* NVRTC's flags that change only how the GPU's code is made. */
 static bool is_harmless(const char *flag) {
-  static const char *const names[] = {"G", "w", "dc", "rdc", "ewp", "lineinfo", "dopt", "Ofc", "Xptxas", "ftz", "fmad", "prec-sqrt", "prec-div",
-      "use_fast_math", "maxrregcount", "restrict", "default-device", "device-as-default-execution-space", "device-debug", "device-c", "device-w", "device-int128",
-      "generate-line-info", "relocatable-device-code", "extensible-whole-program", "ptxas-options", "extra-device-vectorization", "disable-warnings",
-      "no-cache", "minimal", "diag-suppress", "diag-warn", "diag-error", "builtin-move-forward", "builtin-initializer-list", "no-source-include"};
+  static const char *const names[] = {"G",
+                                      "w",
+                                      "dc",
+                                      "rdc",
+                                      "ewp",
+                                      "lineinfo",
+                                      "dopt",
+                                      "Ofc",
+                                      "Xptxas",
+                                      "ftz",
+                                      "fmad",
+                                      "prec-sqrt",
+                                      "prec-div",
+                                      "use_fast_math",
+                                      "maxrregcount",
+                                      "restrict",
+                                      "default-device",
+                                      "device-as-default-execution-space",
+                                      "device-debug",
+                                      "device-c",
+                                      "device-w",
+                                      "device-int128",
+                                      "generate-line-info",
+                                      "relocatable-device-code",
+                                      "extensible-whole-program",
+                                      "ptxas-options",
+                                      "extra-device-vectorization",
+                                      "disable-warnings",
+                                      "no-cache",
+                                      "minimal",
+                                      "diag-suppress",
+                                      "diag-warn",
+                                      "diag-error",
+                                      "builtin-move-forward",
+                                      "builtin-initializer-list",
+                                      "no-source-include"};
   const char *const name = flag + strspn(flag, "-");
   for (size_t i = 0; i < COUNT_OF(names) && name > flag; i++)
     if (strlen(names[i]) == strcspn(name, "= ") && strncmp(name, names[i], strlen(names[i])) == 0) return true;
@@ -59,7 +106,8 @@ static bool is_harmless(const char *flag) {
 }
 
 static nvrtcResult translate_flags(build *job, int count, const char *const *flags) {
-  static const char *const passed[][2] = {{"-D", "--define-macro"}, {"-U", "--undefine-macro"}, {"-I", "--include-path"}, {"-include", "--pre-include"}};
+  static const char *const passed[][2] = {
+      {"-D", "--define-macro"}, {"-U", "--undefine-macro"}, {"-I", "--include-path"}, {"-include", "--pre-include"}};
   REQUIRE(count <= MAX_FLAGS, NVRTC_ERROR_INVALID_INPUT);
   const char **next = job->preprocessor_flags, *value = NULL;
   long architecture = sim_architecture();
@@ -86,7 +134,9 @@ static nvrtcResult translate_flags(build *job, int count, const char *const *fla
 /* Runs the compiler on two lists of arguments, each ended by NULL. No shell sees them. */
 static nvrtcResult run_compiler(const build *job, const char *const *own, const char *const *users) {
   const char *const chosen = secure_getenv("CUPRUM_SIM_CXX");
-  const char *arguments[OWN_FLAGS + COUNT_OF(job->preprocessor_flags)] = {chosen && *chosen ? chosen : "c++", job->standard, "-w"}, **next = arguments + 3;
+  const char *arguments[OWN_FLAGS + COUNT_OF(job->preprocessor_flags)] = {chosen && *chosen ? chosen : "c++",
+                                                                          job->standard, "-w"},
+                                    **next = arguments + 3;
   while (*own) *next++ = *own++;
   while (*users) *next++ = *users++;
   posix_spawn_file_actions_t actions;
@@ -96,7 +146,9 @@ static nvrtcResult run_compiler(const build *job, const char *const *own, const 
   const int error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)(uintptr_t)arguments, environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error) {
-    fprintf(job->log, "The simulator builds kernels with the host's C++ compiler, but can't run \"%s\": %s. Install g++, or name a compiler in CUPRUM_SIM_CXX.\n",
+    fprintf(job->log,
+            "The simulator builds kernels with the host's C++ compiler, but can't run \"%s\": %s. Install g++, or name "
+            "a compiler in CUPRUM_SIM_CXX.\n",
             arguments[0], strerror(error));
     return NVRTC_ERROR_COMPILATION;
   }
@@ -138,8 +190,18 @@ static nvrtcResult preprocess(const build *job, const char *source, const char *
   PASS(write_file(job, SOURCE, source, name));
   char beside[OS_PATH_MAX] = ".";
   if (strrchr(name, '/')) snprintf(beside, sizeof beside, "%.*s/", (int)(strrchr(name, '/') - name), name);
-  const char *const flags[] = {"-E", "-xc++", "-nostdinc", job->architecture, "-iquote", beside, "-include", job->paths[RUNTIME_HPP],
-                               job->paths[SOURCE], "-o", job->paths[PREPROCESSED], NULL};
+  const char *const flags[] = {"-E",
+                               "-xc++",
+                               "-nostdinc",
+                               job->architecture,
+                               "-iquote",
+                               beside,
+                               "-include",
+                               job->paths[RUNTIME_HPP],
+                               job->paths[SOURCE],
+                               "-o",
+                               job->paths[PREPROCESSED],
+                               NULL};
   PASS(run_compiler(job, flags, job->preprocessor_flags));
   char *text;
   size_t bytes;
@@ -151,8 +213,24 @@ static nvrtcResult preprocess(const build *job, const char *source, const char *
 
 /* The object links no sanitizer runtime of its own: it uses the program's, whichever compiler built that. */
 static nvrtcResult build_ptx(const build *job, char **ptx) {
-  const char *const flags[] = {"-Og", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
-                               "-fno-strict-aliasing", "-fwrapv", "-nodefaultlibs", job->paths[REWRITTEN], "-o", job->paths[OBJECT], "-lm", "-lc", "-lgcc", NULL};
+  const char *const flags[] = {"-Og",
+                               "-g",
+                               "-shared",
+                               "-fPIC",
+                               "-fvisibility=hidden",
+                               "-fno-exceptions",
+                               "-fno-rtti",
+                               "-fno-threadsafe-statics",
+                               "-fno-strict-aliasing",
+                               "-fwrapv",
+                               "-nodefaultlibs",
+                               job->paths[REWRITTEN],
+                               "-o",
+                               job->paths[OBJECT],
+                               "-lm",
+                               "-lc",
+                               "-lgcc",
+                               NULL};
   PASS(run_compiler(job, flags, (const char *const[]){__asan_init ? "-fsanitize=address" : NULL, NULL}));
   char *bytes;
   size_t size;
@@ -171,7 +249,8 @@ static nvrtcResult build_in_folder(build *job, const char *source, const char *n
   const char *const temporary = secure_getenv("TMPDIR");
   snprintf(job->folder, sizeof job->folder, "%s/cuprum-sim-XXXXXX", temporary && *temporary ? temporary : "/tmp");
   if (!mkdtemp(job->folder)) return fail_on_file(job, job->folder, errno);
-  for (size_t i = 0; i < FILES; i++) snprintf(job->paths[i], sizeof job->paths[i], "%s/%.14s", job->folder, file_names[i]);
+  for (size_t i = 0; i < FILES; i++)
+    snprintf(job->paths[i], sizeof job->paths[i], "%s/%.14s", job->folder, file_names[i]);
   nvrtcResult result = preprocess(job, source, name);
   if (!result) result = build_ptx(job, ptx);
   for (size_t i = 0; i < FILES; i++) unlink(job->paths[i]);
@@ -179,11 +258,13 @@ static nvrtcResult build_in_folder(build *job, const char *source, const char *n
   return result;
 }
 
-nvrtcResult compile_source(const char *source, const char *name, int count, const char *const *flags, char **ptx, char **log) {
+nvrtcResult compile_source(const char *source, const char *name, int count, const char *const *flags, char **ptx,
+                           char **log) {
   *ptx = *log = NULL;
   size_t log_bytes;
   build *const job = calloc(1, sizeof *job);
-  nvrtcResult result = job && (job->log = open_memstream(log, &log_bytes)) ? translate_flags(job, count, flags) : NVRTC_ERROR_OUT_OF_MEMORY;
+  nvrtcResult result = job && (job->log = open_memstream(log, &log_bytes)) ? translate_flags(job, count, flags)
+                                                                           : NVRTC_ERROR_OUT_OF_MEMORY;
   if (!result) result = build_in_folder(job, source, name, ptx);
   if (job && job->log) fclose(job->log);
   free(job);

@@ -140,7 +140,8 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
   ENTER(cuCtxPushCurrent_v2, NEEDS_INIT);
-  REQUIRE(context >= sim.contexts && context < sim.contexts + sim.device_count && context->retained, CUDA_ERROR_INVALID_CONTEXT);
+  REQUIRE(context >= sim.contexts && context < sim.contexts + sim.device_count && context->retained,
+          CUDA_ERROR_INVALID_CONTEXT);
   REQUIRE(depth < CONTEXT_STACK, CUDA_ERROR_OUT_OF_MEMORY);
   stack[depth++] = context;
   return CUDA_SUCCESS;

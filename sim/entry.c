@@ -24,7 +24,8 @@ static struct failure {
 
 static entry entry_named(const char *name, size_t length) {
   unsigned which = 0;
-  while (which < ENTRY_COUNT && !(strlen(entries[which].name) == length && !strncmp(entries[which].name, name, length))) which++;
+  while (which < ENTRY_COUNT && !(strlen(entries[which].name) == length && !strncmp(entries[which].name, name, length)))
+    which++;
   return (entry)which;
 }
 

@@ -5,7 +5,13 @@
 #include "device/link.h"
 #include "sim.h"
 
-enum { MAX_THREADS = 1024, MAX_BLOCK_Z = 64, DEFAULT_SHARED_BYTES = 48 * 1024, MULTIPROCESSORS = 4, RESIDENT_THREADS = 2048 };
+enum {
+  MAX_THREADS = 1024,
+  MAX_BLOCK_Z = 64,
+  DEFAULT_SHARED_BYTES = 48 * 1024,
+  MULTIPROCESSORS = 4,
+  RESIDENT_THREADS = 2048
+};
 
 /* A shared object that the host's compiler made from CUDA C, loaded into this process. */
 typedef struct object {
@@ -30,7 +36,8 @@ char *image_write_cubin(const char *ptx, size_t *size);
 char *image_read_object(const void *image, size_t *size);
 
 /* Compiles CUDA C to PTX. *log gets the compiler's messages. Both are malloc'ed, and either can be NULL. */
-nvrtcResult compile_source(const char *source, const char *name, int count, const char *const *flags, char **ptx, char **log);
+nvrtcResult compile_source(const char *source, const char *name, int count, const char *const *flags, char **ptx,
+                           char **log);
 
 /* Turns preprocessed CUDA C into C++ that registers its kernels. */
 bool rewrite_source(const char *text, FILE *out);

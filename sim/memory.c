@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const size_t LARGE_PAGE = 2 * MIB, SMALL_OFFSET = 512, SPARE_ADDRESSES = 128 * GIB;
+static const size_t LARGE_PAGE = 2 * MIB, SMALL_OFFSET = 512, SPARE_ADDRESSES = 32 * GIB;
 
 enum { GARBAGE = 0xd7, RED_ZONE = 256 };
 
 /* AddressSanitizer's, if the program has it. */
-void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak)); // NOLINT
+void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));   // NOLINT
 void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak)); // NOLINT
 
 typedef struct region_list {
@@ -94,7 +94,9 @@ CUresult memory_start(void) {
   return CUDA_SUCCESS;
 }
 
-static void apply_protection(void) { mprotect((void *)space, space_used - space, unprotected ? PROT_READ | PROT_WRITE : PROT_NONE); }
+static void apply_protection(void) {
+  mprotect((void *)space, space_used - space, unprotected ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
 
 void memory_unprotect(void) {
   if (!unprotected++) apply_protection();
@@ -149,8 +151,10 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   PASS(charge(current_context(), bytes));
   const size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = bytes < LARGE_PAGE ? SMALL_OFFSET : 0;
   uintptr_t base;
-  CUresult result = take_addresses(round_up(offset + bytes + RED_ZONE, page), offset ? page : LARGE_PAGE, REGION_DEVICE, &base);
-  if (!result && (result = insert(&regions, (region){base + offset, bytes, REGION_DEVICE, current_context(), true, NULL})))
+  CUresult result =
+      take_addresses(round_up(offset + bytes + RED_ZONE, page), offset ? page : LARGE_PAGE, REGION_DEVICE, &base);
+  if (!result &&
+      (result = insert(&regions, (region){base + offset, bytes, REGION_DEVICE, current_context(), true, NULL})))
     erase(&taken, overlapping(&taken, base, 1));
   if (result) return refund(current_context(), bytes), result;
   *address = base + offset;
@@ -225,8 +229,12 @@ CUresult cuMemHostUnregister(void *address) {
 static CUresult pointer_attribute(const region *found, uintptr_t address, CUpointer_attribute attribute, void *value) {
   const bool on_host = found && (found->type == REGION_PINNED || found->type == REGION_REGISTERED);
   switch (attribute) {
-  case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = found && found->type != REGION_MAPPED ? found->context : NULL; break;
-  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned *)value = !found ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE; break;
+  case CU_POINTER_ATTRIBUTE_CONTEXT:
+    *(CUcontext *)value = found && found->type != REGION_MAPPED ? found->context : NULL;
+    break;
+  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    *(unsigned *)value = !found ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    break;
   case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)value = found ? address : 0; break;
   case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(uintptr_t *)value = on_host ? address : 0; break;
   case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = 0; break;
@@ -247,14 +255,16 @@ static bool names_a_device(CUmemLocation location) {
   return location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id >= 0 && location.id < sim.device_count;
 }
 
-CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags which) {
+CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags which) {
   ENTER(cuMemGetAllocationGranularity, NEEDS_INIT);
   REQUIRE(names_a_device(properties->location) && (unsigned)which <= 1, CUDA_ERROR_INVALID_VALUE);
   *bytes = LARGE_PAGE;
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted, unsigned long long flags) {
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted,
+                             unsigned long long flags) {
   ENTER(cuMemAddressReserve, NEEDS_INIT);
   REQUIRE(in_large_pages(wanted, bytes) && !flags, CUDA_ERROR_INVALID_VALUE);
   uintptr_t base;
@@ -277,9 +287,11 @@ static void let_go(physical *memory) {
   free(memory);
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties, unsigned long long flags) {
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties,
+                     unsigned long long flags) {
   ENTER(cuMemCreate, NEEDS_INIT);
-  REQUIRE(in_large_pages(0, bytes) && !flags && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && names_a_device(properties->location),
+  REQUIRE(in_large_pages(0, bytes) && !flags && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+              names_a_device(properties->location),
           CUDA_ERROR_INVALID_VALUE);
   CUcontext context = &sim.contexts[properties->location.id];
   PASS(charge(context, bytes));
@@ -297,12 +309,14 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 }
 
 /* The contents live at the address, so they do not follow the memory to another mapping. */
-CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long flags) {
   ENTER(cuMemMap, NEEDS_INIT);
   physical *const memory = (physical *)handle;
   const region *const reserved = overlapping(&taken, address, 1);
-  REQUIRE(in_large_pages(address, bytes) && !offset && !flags && bytes == memory->bytes && reserved && reserved->type == REGION_RESERVED &&
-              address + bytes <= reserved->base + reserved->bytes && !overlapping(&regions, address, bytes),
+  REQUIRE(in_large_pages(address, bytes) && !offset && !flags && bytes == memory->bytes && reserved &&
+              reserved->type == REGION_RESERVED && address + bytes <= reserved->base + reserved->bytes &&
+              !overlapping(&regions, address, bytes),
           CUDA_ERROR_INVALID_VALUE);
   PASS(insert(&regions, (region){address, bytes, REGION_MAPPED, memory->context, false, memory}));
   memory->references++;
@@ -312,7 +326,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGeneric
 
 static bool whole_mappings(uintptr_t address, size_t bytes) {
   const uintptr_t end = address + bytes;
-  for (const region *part; address < end && (part = starting_at(&regions, address, REGION_MAPPED));) address += part->bytes;
+  for (const region *part; address < end && (part = starting_at(&regions, address, REGION_MAPPED));)
+    address += part->bytes;
   return bytes && address == end;
 }
 

@@ -4,14 +4,20 @@
 
 #include "sim.h"
 
-typedef enum region_type { REGION_DEVICE, REGION_MAPPED, REGION_PINNED, REGION_REGISTERED, REGION_RESERVED } region_type;
+typedef enum region_type {
+  REGION_DEVICE,
+  REGION_MAPPED,
+  REGION_PINNED,
+  REGION_REGISTERED,
+  REGION_RESERVED
+} region_type;
 
 typedef struct region {
   uintptr_t base;
   size_t bytes;
   region_type type;
   CUcontext context;
-  bool accessible;            /* mapped memory is not, until it is given access */
+  bool accessible;           /* mapped memory is not, until it is given access */
   struct physical *physical; /* of mapped memory */
 } region;
 

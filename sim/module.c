@@ -50,7 +50,10 @@ static CUresult refuse_image(unsigned count, const CUjit_option *options, void *
     if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
     if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) bytes = (uintptr_t)values[i];
   }
-  if (log) snprintf(log, bytes, "The simulator runs only what it has compiled from source, with the host's C++ compiler. This image needs a GPU.");
+  if (log)
+    snprintf(log, bytes,
+             "The simulator runs only what it has compiled from source, with the host's C++ compiler. This image needs "
+             "a GPU.");
   return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
@@ -96,9 +99,12 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   return CUDA_ERROR_NOT_FOUND;
 }
 
-#define NEED_FUNCTION(function) REQUIRE(is_loaded(function) && (function)->module->context == current_context(), CUDA_ERROR_INVALID_HANDLE)
+#define NEED_FUNCTION(function)                                                                                        \
+  REQUIRE(is_loaded(function) && (function)->module->context == current_context(), CUDA_ERROR_INVALID_HANDLE)
 
-static unsigned thread_limit(CUfunction function) { return function->kernel->max_threads ? function->kernel->max_threads : MAX_THREADS; }
+static unsigned thread_limit(CUfunction function) {
+  return function->kernel->max_threads ? function->kernel->max_threads : MAX_THREADS;
+}
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
   ENTER(cuFuncGetAttribute, NEEDS_CONTEXT);
@@ -119,7 +125,8 @@ CUresult cuFuncGetName(const char **name, CUfunction function) {
 /* With an index of the count, gives the size of them all. */
 static size_t parameter_offset(const sim_kernel *kernel, size_t index) {
   size_t offset = 0;
-  for (size_t i = 0; i < index; i++) offset = round_up(offset, kernel->parameters[i].alignment) + kernel->parameters[i].bytes;
+  for (size_t i = 0; i < index; i++)
+    offset = round_up(offset, kernel->parameters[i].alignment) + kernel->parameters[i].bytes;
   return index < kernel->count ? round_up(offset, kernel->parameters[index].alignment) : offset;
 }
 
@@ -132,13 +139,16 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
   return CUDA_SUCCESS;
 }
 
-CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for, size_t shared_bytes, int block_limit) {
+CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for,
+                                          size_t shared_bytes, int block_limit) {
   ENTER(cuOccupancyMaxPotentialBlockSize, NEEDS_CONTEXT);
   NEED_FUNCTION(function);
-  const size_t threads = block_limit > 0 ? min_size((size_t)block_limit, thread_limit(function)) : thread_limit(function);
+  const size_t threads =
+      block_limit > 0 ? min_size((size_t)block_limit, thread_limit(function)) : thread_limit(function);
   if (shared_for) shared_bytes = shared_for((int)threads);
   *block = (int)threads;
-  *grid = MULTIPROCESSORS * (int)min_size(RESIDENT_THREADS / round_up(threads, SIM_WARP), SIM_SHARED_BYTES / max_size(shared_bytes, 1));
+  *grid = MULTIPROCESSORS *
+          (int)min_size(RESIDENT_THREADS / round_up(threads, SIM_WARP), SIM_SHARED_BYTES / max_size(shared_bytes, 1));
   return CUDA_SUCCESS;
 }
 
@@ -157,8 +167,10 @@ static CUresult check_launch(const action *self) {
   const sim_kernel *const kernel = launch->run.kernel;
   for (size_t i = 0; i < kernel->count; i++) {
     uintptr_t address = 0;
-    if (kernel->parameters[i].kind == SIM_POINTER) memcpy(&address, launch->arguments + parameter_offset(kernel, i), sizeof address);
-    REQUIRE(!in_device_space(address) || range_valid(address, 1) || range_valid(address - 1, 1), CUDA_ERROR_ILLEGAL_ADDRESS);
+    if (kernel->parameters[i].kind == SIM_POINTER)
+      memcpy(&address, launch->arguments + parameter_offset(kernel, i), sizeof address);
+    REQUIRE(!in_device_space(address) || range_valid(address, 1) || range_valid(address - 1, 1),
+            CUDA_ERROR_ILLEGAL_ADDRESS);
   }
   return CUDA_SUCCESS;
 }
@@ -176,23 +188,34 @@ static CUresult run_launch(const action *self) {
   return run_grid(&run);
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
+                        void **extra) {
   static const action_type type = {check_launch, run_launch, NULL};
   ENTER(cuLaunchKernel, NEEDS_CONTEXT);
   NEED_FUNCTION(function);
   const sim_kernel *const kernel = function->kernel;
   const double threads = (double)block_x * block_y * block_z;
-  REQUIRE(grid_x - 1 < INT32_MAX && grid_y - 1 < UINT16_MAX && grid_z - 1 < UINT16_MAX && threads > 0 && threads <= thread_limit(function) &&
-              block_z <= MAX_BLOCK_Z && shared_bytes <= DEFAULT_SHARED_BYTES && !extra && (arguments || !kernel->count),
+  REQUIRE(grid_x - 1 < INT32_MAX && grid_y - 1 < UINT16_MAX && grid_z - 1 < UINT16_MAX && threads > 0 &&
+              threads <= thread_limit(function) && block_z <= MAX_BLOCK_Z && shared_bytes <= DEFAULT_SHARED_BYTES &&
+              !extra && (arguments || !kernel->count),
           CUDA_ERROR_INVALID_VALUE);
   const size_t bytes = parameter_offset(kernel, kernel->count);
   launch_action *const launch = calloc(1, sizeof *launch + bytes);
   REQUIRE(launch, CUDA_ERROR_OUT_OF_MEMORY);
   /* Shared memory is static storage, so two kernels that use it can't overlap. */
-  *launch = (launch_action){{.type = &type, .exclusive = kernel->uses_shared}, function,
-                            {function->module->code.link, kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, NULL, 0}, bytes};
-  for (size_t i = 0; i < kernel->count; i++) memcpy(launch->arguments + parameter_offset(kernel, i), arguments[i], kernel->parameters[i].bytes);
+  *launch = (launch_action){{.type = &type, .exclusive = kernel->uses_shared},
+                            function,
+                            {function->module->code.link,
+                             kernel,
+                             {grid_x, grid_y, grid_z},
+                             {block_x, block_y, block_z},
+                             shared_bytes,
+                             NULL,
+                             0},
+                            bytes};
+  for (size_t i = 0; i < kernel->count; i++)
+    memcpy(launch->arguments + parameter_offset(kernel, i), arguments[i], kernel->parameters[i].bytes);
   const CUresult result = stream_submit(stream, &launch->base, sizeof *launch + bytes);
   free(launch);
   return result;

@@ -12,7 +12,9 @@ struct nvrtc_program {
 static nvrtcResult pass_through(entry which) {
   const entry_guard guard = entry_begin(which, NEEDS_NOTHING);
   entry_end(&guard);
-  return guard.result == CUDA_ERROR_OUT_OF_MEMORY ? NVRTC_ERROR_OUT_OF_MEMORY : guard.result ? NVRTC_ERROR_INVALID_INPUT : NVRTC_SUCCESS;
+  return guard.result == CUDA_ERROR_OUT_OF_MEMORY ? NVRTC_ERROR_OUT_OF_MEMORY
+         : guard.result                           ? NVRTC_ERROR_INVALID_INPUT
+                                                  : NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcVersion(int *major, int *minor) {
@@ -41,7 +43,8 @@ static void destroy(nvrtcProgram program) {
   free(program);
 }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int count, const char *const *headers, const char *const *names) {
+nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int count,
+                               const char *const *headers, const char *const *names) {
   PASS(pass_through(ENTRY_nvrtcCreateProgram));
   REQUIRE(source && !count && !headers && !names, NVRTC_ERROR_INVALID_INPUT);
   nvrtcProgram made = calloc(1, sizeof *made);
@@ -64,7 +67,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *con
   REQUIRE(!program->log, NVRTC_ERROR_INVALID_INPUT);
   PASS(compile_source(program->source, program->name, count, flags, &program->ptx, &program->log));
   for (int i = 0; i < count && !program->cubin; i++)
-    if (strstr(flags[i], "=sm_")) REQUIRE(program->cubin = image_write_cubin(program->ptx, &program->cubin_bytes), NVRTC_ERROR_OUT_OF_MEMORY);
+    if (strstr(flags[i], "=sm_"))
+      REQUIRE(program->cubin = image_write_cubin(program->ptx, &program->cubin_bytes), NVRTC_ERROR_OUT_OF_MEMORY);
   return NVRTC_SUCCESS;
 }
 
@@ -78,11 +82,17 @@ static nvrtcResult get_text(entry which, const char *text, char *to) {
   return pass_through(which);
 }
 
-nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *bytes) { return text_size(ENTRY_nvrtcGetProgramLogSize, program->log, bytes); }
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *bytes) {
+  return text_size(ENTRY_nvrtcGetProgramLogSize, program->log, bytes);
+}
 
-nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *text) { return get_text(ENTRY_nvrtcGetProgramLog, program->log, text); }
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *text) {
+  return get_text(ENTRY_nvrtcGetProgramLog, program->log, text);
+}
 
-nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *bytes) { return text_size(ENTRY_nvrtcGetPTXSize, program->ptx, bytes); }
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *bytes) {
+  return text_size(ENTRY_nvrtcGetPTXSize, program->ptx, bytes);
+}
 
 nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *text) { return get_text(ENTRY_nvrtcGetPTX, program->ptx, text); }
 

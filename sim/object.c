@@ -10,13 +10,16 @@
 static const char OBJECT_MARK[] = "// cuprum simulator object: ";
 
 /* A path that gdb and the sanitizers' symbolizers can open too. */
-static void path_of(const object *loaded, char path[64]) { snprintf(path, 64, "/proc/%d/fd/%d", (int)getpid(), loaded->file); }
+static void path_of(const object *loaded, char path[64]) {
+  snprintf(path, 64, "/proc/%d/fd/%d", (int)getpid(), loaded->file);
+}
 
 bool object_load(char *bytes, size_t size, object *loaded) {
   *loaded = (object){.file = memfd_create("cuprum-kernels", MFD_CLOEXEC), .bytes = bytes, .size = size};
   char path[64];
   path_of(loaded, path);
-  if (loaded->file >= 0 && write(loaded->file, bytes, size) == (ssize_t)size) loaded->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (loaded->file >= 0 && write(loaded->file, bytes, size) == (ssize_t)size)
+    loaded->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (loaded->library) loaded->link = dlsym(loaded->library, "cupr_sim_module");
   if (!loaded->link) return object_unload(loaded), false;
   loaded->link->services = &kernel_services;
@@ -43,7 +46,8 @@ const char *object_name_of(const object *loaded, const sim_kernel *kernel) {
     const Elf64_Sym *const symbols = (const void *)(loaded->bytes + table->sh_offset);
     for (size_t i = 0; table->sh_type == SHT_SYMTAB && i < table->sh_size / sizeof *symbols; i++) {
       const char *const name = loaded->bytes + sections[table->sh_link].sh_offset + symbols[i].st_name;
-      if (symbols[i].st_value == offset && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC && !strchr(name, '.')) return name;
+      if (symbols[i].st_value == offset && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC && !strchr(name, '.'))
+        return name;
     }
   }
   return NULL;
@@ -74,7 +78,8 @@ char *image_write_ptx(const object *loaded) {
   fputs(".version 6.0\n.target cuprum_simulator\n.address_size 64\n", out);
   if (loaded->link->kernels) write_entry(out, loaded, loaded->link->kernels);
   fprintf(out, "\n%s%zu ", OBJECT_MARK, loaded->size);
-  for (size_t i = 0; i < 2 * loaded->size; i++) putc_unlocked('a' + ((unsigned char)loaded->bytes[i / 2] >> i % 2 * 4 & 15), out);
+  for (size_t i = 0; i < 2 * loaded->size; i++)
+    putc_unlocked('a' + ((unsigned char)loaded->bytes[i / 2] >> i % 2 * 4 & 15), out);
   fputc('\n', out);
   return fclose(out) == 0 ? text : NULL;
 }
@@ -88,8 +93,11 @@ char *image_write_cubin(const char *ptx, size_t *size) {
   const size_t length = strlen(ptx) + 1;
   cubin_header *const cubin = malloc(*size = sizeof *cubin + length);
   if (!cubin) return NULL;
-  *cubin = (cubin_header){{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64}, .e_machine = EM_CUDA,
-                           .e_phoff = sizeof cubin->file, .e_phentsize = sizeof cubin->text, .e_phnum = 1},
+  *cubin = (cubin_header){{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+                           .e_machine = EM_CUDA,
+                           .e_phoff = sizeof cubin->file,
+                           .e_phentsize = sizeof cubin->text,
+                           .e_phnum = 1},
                           {.p_type = PT_NOTE, .p_offset = sizeof *cubin, .p_filesz = length}};
   memcpy(cubin + 1, ptx, length);
   return (char *)cubin;
@@ -105,7 +113,9 @@ char *image_read_object(const void *image, size_t *size) {
   if (!(text = strstr(text, OBJECT_MARK))) return NULL;
   char *letters;
   *size = strtoul(text + strlen(OBJECT_MARK), &letters, 10);
-  char *const bytes = *size && *letters++ == ' ' && strspn(letters, "abcdefghijklmnop") / 2 == *size ? malloc(*size) : NULL;
-  for (size_t i = 0; bytes && i < *size; i++) bytes[i] = (char)((letters[2 * i] - 'a') | (letters[2 * i + 1] - 'a') << 4);
+  char *const bytes =
+      *size && *letters++ == ' ' && strspn(letters, "abcdefghijklmnop") / 2 == *size ? malloc(*size) : NULL;
+  for (size_t i = 0; bytes && i < *size; i++)
+    bytes[i] = (char)((letters[2 * i] - 'a') | (letters[2 * i + 1] - 'a') << 4);
   return bytes;
 }

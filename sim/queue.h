@@ -1,7 +1,8 @@
 /* Queued work, and the engine that runs it.
  *
  * Nothing runs until the program waits or polls, or has queued nothing for a while. The engine then takes one action at
- * a time from a queue that the seed picks. An action that takes long, such as a gate, is left running while others go on. */
+ * a time from a queue that the seed picks. An action that takes long, such as a gate, is left running while others go
+ * on. */
 #ifndef SIM_QUEUE_H
 #define SIM_QUEUE_H
 
@@ -33,7 +34,7 @@ struct action {
   point after;    /* it runs only once this is reached */
   bool exclusive; /* never beside another such action */
   bool survives_fault;
-  uint64_t seed;  /* set when it runs */
+  uint64_t seed; /* set when it runs */
 };
 
 /* Queues are reused but never freed, and count on. */

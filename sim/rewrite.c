@@ -30,14 +30,17 @@ static bool is(span token, const char *text) {
   return (size_t)(token.end - token.start) == strlen(text) && memcmp(token.start, text, strlen(text)) == 0;
 }
 
-static bool same(span a, span b) { return a.end - a.start == b.end - b.start && memcmp(a.start, b.start, (size_t)(a.end - a.start)) == 0; }
+static bool same(span a, span b) {
+  return a.end - a.start == b.end - b.start && memcmp(a.start, b.start, (size_t)(a.end - a.start)) == 0;
+}
 
 /* From an opening bracket to the one that closes it. */
 static span group_at(span open) {
   span token = open;
   for (int depth = 1; depth && *token.end;) {
     token = token_at(token.end);
-    depth += (is(token, "(") || is(token, "{") || is(token, "[")) - (is(token, ")") || is(token, "}") || is(token, "]"));
+    depth +=
+        (is(token, "(") || is(token, "{") || is(token, "[")) - (is(token, ")") || is(token, "}") || is(token, "]"));
   }
   return (span){open.start, token.end};
 }
@@ -54,7 +57,9 @@ static void write_on_one_line(FILE *out, span text) {
     fprintf(out, "%s%.*s", token.start > end ? " " : "", SPAN_FORMAT(token));
 }
 
-static bool is_attribute(span token) { return is(token, "__attribute__") || is(token, "alignas") || is(token, "__launch_bounds__"); }
+static bool is_attribute(span token) {
+  return is(token, "__attribute__") || is(token, "alignas") || is(token, "__launch_bounds__");
+}
 
 typedef struct kernel_text {
   span name, parameters, bounds, body; /* the body is empty for a declaration */
@@ -105,7 +110,8 @@ static void write_registration(FILE *out, const char *text, const kernel_text *k
   } else {
     fprintf(out, "decltype(::cupr_sim::pointer_type(&%.*s))", SPAN_FORMAT(kernel->name));
   }
-  fprintf(out, ", &%.*s> cupr_sim_kernel_%td(::cupr_sim::first_of", SPAN_FORMAT(kernel->name), kernel->name.start - text);
+  fprintf(out, ", &%.*s> cupr_sim_kernel_%td(::cupr_sim::first_of", SPAN_FORMAT(kernel->name),
+          kernel->name.start - text);
   write_on_one_line(out, kernel->bounds.start ? kernel->bounds : (span){"()", &"()"[2]});
   fprintf(out, ", %d);", shared);
 }

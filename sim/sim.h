@@ -59,21 +59,21 @@ entry_guard entry_begin(entry which, entry_needs needs);
 void entry_end(const entry_guard *guard);
 
 /* Starts every entry point: takes the lock until the function returns, and returns at once if the call must fail. */
-#define ENTER(name, needs) \
-  const entry_guard guard __attribute__((cleanup(entry_end))) = entry_begin(ENTRY_##name, needs); \
+#define ENTER(name, needs)                                                                                             \
+  const entry_guard guard __attribute__((cleanup(entry_end))) = entry_begin(ENTRY_##name, needs);                      \
   if (guard.result) return guard.result
 
 /* Returns `code` from an entry point unless the condition holds. */
-#define REQUIRE(condition, code) \
-  do { \
-    if (!(condition)) return code; \
+#define REQUIRE(condition, code)                                                                                       \
+  do {                                                                                                                 \
+    if (!(condition)) return code;                                                                                     \
   } while (0)
 
 /* Returns a failed CUresult. */
-#define PASS(call) \
-  do { \
-    const CUresult passed = (call); \
-    if (passed) return passed; \
+#define PASS(call)                                                                                                     \
+  do {                                                                                                                 \
+    const CUresult passed = (call);                                                                                    \
+    if (passed) return passed;                                                                                         \
   } while (0)
 
 #endif

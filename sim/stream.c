@@ -49,7 +49,8 @@ static CUresult push_copy(queue *line, const action *work, size_t bytes) {
 static CUresult join_implicitly(queue *line) {
   const queue *const legacy = line->context->legacy;
   for (queue *other = queue_first(); other; other = other->next)
-    if (other->first && other->context == line->context && (line == legacy ? other->blocking : line->blocking && other == legacy))
+    if (other->first && other->context == line->context &&
+        (line == legacy ? other->blocking : line->blocking && other == legacy))
       PASS(push_copy(line, &(action){&nothing, .after = {other, other->queued}}, sizeof(action)));
   return CUDA_SUCCESS;
 }
@@ -174,7 +175,8 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
 CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *data, unsigned flags) {
   ENTER(cuStreamAddCallback, NEEDS_CONTEXT);
   REQUIRE(!flags, CUDA_ERROR_INVALID_VALUE);
-  const host_action call = {{.type = &host_type, .survives_fault = true}, NULL, function, stream, current_context(), data};
+  const host_action call = {
+      {.type = &host_type, .survives_fault = true}, NULL, function, stream, current_context(), data};
   return stream_submit(stream, &call.base, sizeof call);
 }
 

@@ -72,12 +72,14 @@ static uint64_t in_order(uint64_t nth, uint64_t count) {
 
 static sim_dim unflatten(uint64_t index, sim_dim size) {
   if (index < size.x) return (sim_dim){(unsigned)index, 0, 0};
-  return (sim_dim){(unsigned)(index % size.x), (unsigned)(index / size.x % size.y), (unsigned)(index / size.x / size.y)};
+  return (sim_dim){(unsigned)(index % size.x), (unsigned)(index / size.x % size.y),
+                   (unsigned)(index / size.x / size.y)};
 }
 
 static void run_threads(void) {
   machine *const block = here;
-  if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(NULL, &block->scheduler.stack, &block->scheduler.stack_bytes);
+  if (__sanitizer_finish_switch_fiber)
+    __sanitizer_finish_switch_fiber(NULL, &block->scheduler.stack, &block->scheduler.stack_bytes);
   for (fiber *const own = block->running;;) {
     while (block->started < block->count) {
       const unsigned index = block->current = (unsigned)in_order(block->started++, block->count);
@@ -96,7 +98,8 @@ static void run_threads(void) {
 static fiber *take_fiber(void) {
   fiber *const spare = here->spare;
   if (spare) return here->spare = spare->next_spare, spare;
-  char *const mapped = mmap(NULL, GUARD_BYTES + STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  char *const mapped = mmap(NULL, GUARD_BYTES + STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return NULL;
   mprotect(mapped, GUARD_BYTES, PROT_NONE);
   fiber *volatile const made = (void *)(mapped + GUARD_BYTES + STACK_BYTES);
@@ -161,7 +164,8 @@ static bool run_round(machine *block) {
 static void run_block(machine *block) {
   block->started = block->at_barrier = block->votes = 0;
   block->living = block->count;
-  if (block->launch->kernel->uses_shared) memset(block->launch->link->dynamic_shared, GARBAGE, block->launch->shared_bytes);
+  if (block->launch->kernel->uses_shared)
+    memset(block->launch->link->dynamic_shared, GARBAGE, block->launch->shared_bytes);
   while (block->started < block->count && !block->fault) {
     fiber *const fresh = take_fiber();
     if (fresh)

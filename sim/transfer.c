@@ -14,7 +14,8 @@ typedef struct copy_action {
 
 static CUresult check_copy(const action *self) {
   const copy_action *const copy = (const copy_action *)self;
-  const bool valid = (copy->to_pageable || range_valid(copy->to, copy->bytes)) && (copy->snapshot || range_valid(copy->from, copy->bytes));
+  const bool valid = (copy->to_pageable || range_valid(copy->to, copy->bytes)) &&
+                     (copy->snapshot || range_valid(copy->from, copy->bytes));
   return valid ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
@@ -36,7 +37,8 @@ static bool is_pageable(uintptr_t address) { return !region_at(address) && !in_d
 static CUresult queue_copy(uintptr_t to, uintptr_t from, size_t bytes, CUstream stream) {
   static const action_type type = {check_copy, run_copy, finish_copy};
   if (!bytes) return CUDA_SUCCESS;
-  REQUIRE(to && from && (is_pageable(to) || range_valid(to, bytes)) && (is_pageable(from) || range_valid(from, bytes)), CUDA_ERROR_INVALID_VALUE);
+  REQUIRE(to && from && (is_pageable(to) || range_valid(to, bytes)) && (is_pageable(from) || range_valid(from, bytes)),
+          CUDA_ERROR_INVALID_VALUE);
   copy_action copy = {{.type = &type}, to, from, bytes, is_pageable(to), NULL};
   if (is_pageable(from)) {
     REQUIRE(copy.snapshot = malloc(bytes), CUDA_ERROR_OUT_OF_MEMORY);
@@ -45,7 +47,8 @@ static CUresult queue_copy(uintptr_t to, uintptr_t from, size_t bytes, CUstream 
   const CUresult result = stream_submit(stream, &copy.base, sizeof copy);
   if (result) return free(copy.snapshot), result;
   queue *const line = stream_queue(stream);
-  if ((!in_device_space(to) && !in_device_space(from)) || (copy.to_pageable && sim.version < 12020)) point_await((point){line, line->queued});
+  if ((!in_device_space(to) && !in_device_space(from)) || (copy.to_pageable && sim.version < 12020))
+    point_await((point){line, line->queued});
   return CUDA_SUCCESS;
 }
 
@@ -81,7 +84,8 @@ static CUresult check_fill(const action *self) {
 static CUresult run_fill(const action *self) {
   const fill_action *const fill = (const fill_action *)self;
   char *const to = memcpy((void *)fill->to, &fill->value, fill->width);
-  for (size_t done = fill->width; done < fill->bytes; done *= 2) memcpy(to + done, to, min_size(done, fill->bytes - done));
+  for (size_t done = fill->width; done < fill->bytes; done *= 2)
+    memcpy(to + done, to, min_size(done, fill->bytes - done));
   return CUDA_SUCCESS;
 }
 

@@ -31,7 +31,8 @@ static void *hog;
 
 void expect_status(cupr_status got, cupr_status wanted, const char *words, const char *file, int line) {
   if (got == wanted && (!words || strstr(cupr_error_message(), words))) return;
-  print_error("wanted %s \"%s\", got %s \"%s\"\n", cupr_status_name(wanted), words ? words : "", cupr_status_name(got), got ? cupr_error_message() : "");
+  print_error("wanted %s \"%s\", got %s \"%s\"\n", cupr_status_name(wanted), words ? words : "", cupr_status_name(got),
+              got ? cupr_error_message() : "");
   _fail(file, line);
 }
 
@@ -41,7 +42,8 @@ static void start(void) {
   OK(cupr_device_get(0, &gpu));
   sim = cupr_sim();
   OK(cupr_module_compile(gpu, source, &(cupr_compile_options){.name = "kernels.cu"}, &module));
-  OK(cupr_alloc_dedicated(gpu, MAX_GATES * sizeof *gates, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED}, (void **)&gates));
+  OK(cupr_alloc_dedicated(gpu, MAX_GATES * sizeof *gates, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED},
+                          (void **)&gates));
   /* The driver loads each kernel on first use, and may wait for a closed gate to do so. */
   static const char *const used_behind_gates[] = {"wait_for_gate", "store", "add", "move", "store_through", "sum"};
   for (size_t i = 0; i < COUNT_OF(used_behind_gates); i++) kernel(used_behind_gates[i]);
@@ -53,7 +55,8 @@ int test_begin(void **state) {
   memset(gates, 0, MAX_GATES * sizeof *gates);
   gate_count = 0;
   stream = new_stream();
-  for (size_t kind = 0; kind < COUNT_OF(blocks_before); kind++) blocks_before[kind] = statistics((cupr_memory_kind)kind).blocks;
+  for (size_t kind = 0; kind < COUNT_OF(blocks_before); kind++)
+    blocks_before[kind] = statistics((cupr_memory_kind)kind).blocks;
   return 0;
 }
 
@@ -144,7 +147,9 @@ void leave_free(size_t bytes) {
   OK(cupr_alloc_dedicated(gpu, free_bytes - bytes, NULL, &hog));
 }
 
-void fill_bytes(cupr_stream *on, void *memory, unsigned char value, size_t bytes) { OK(cupr_fill(on, memory, &value, 1, bytes)); }
+void fill_bytes(cupr_stream *on, void *memory, unsigned char value, size_t bytes) {
+  OK(cupr_fill(on, memory, &value, 1, bytes));
+}
 
 void expect_contents(cupr_stream *on, const void *memory, const void *wanted, size_t bytes) {
   unsigned char *const got = memset(malloc(bytes), ~*(const unsigned char *)wanted, bytes);

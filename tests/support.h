@@ -23,11 +23,11 @@ extern "C" {
 
 /* Each test gets a new `stream` and an empty cache, and must free its blocks. An argument picks tests by a pattern. */
 #define CASE(name) cmocka_unit_test_setup_teardown(name, test_begin, test_end)
-#define RUN_TESTS(...) \
-  int main(int argc, char **argv) { \
-    const struct CMUnitTest tests[] = {__VA_ARGS__}; \
-    if (argc > 1) cmocka_set_test_filter(argv[1]); \
-    return cmocka_run_group_tests_name(argv[0], tests, NULL, NULL); \
+#define RUN_TESTS(...)                                                                                                 \
+  int main(int argc, char **argv) {                                                                                    \
+    const struct CMUnitTest tests[] = {__VA_ARGS__};                                                                   \
+    if (argc > 1) cmocka_set_test_filter(argv[1]);                                                                     \
+    return cmocka_run_group_tests_name(argv[0], tests, NULL, NULL);                                                    \
   }
 
 int test_begin(void **state);
@@ -43,12 +43,12 @@ void expect_status(cupr_status got, cupr_status wanted, const char *words, const
 #define FAILS(status, words, ...) expect_status(__VA_ARGS__, status, words, __FILE__, __LINE__)
 #define REFUSED(words, ...) FAILS(CUPR_ERR_ARGUMENT, words, __VA_ARGS__)
 
-#define SKIP_UNLESS(condition, why) \
-  do { \
-    if (!(condition)) { \
-      print_message("skipped: %s\n", why); \
-      skip(); \
-    } \
+#define SKIP_UNLESS(condition, why)                                                                                    \
+  do {                                                                                                                 \
+    if (!(condition)) {                                                                                                \
+      print_message("skipped: %s\n", why);                                                                             \
+      skip();                                                                                                          \
+    }                                                                                                                  \
   } while (0)
 #define NEEDS_SIMULATOR() SKIP_UNLESS(sim, "needs the simulator's controls")
 #define NEEDS_GPU() SKIP_UNLESS(!sim, "needs a real GPU")

@@ -32,7 +32,7 @@ TEST(blocks_are_split_and_merged) {
 
 TEST(a_streams_block_joins_an_idle_neighbour_before_the_cache_grows) {
   char *const whole = device_block(stream, 64 * MIB);
-  cupr_free(stream, whole);
+  OK(cupr_release(whole));
   gate *const held = gate_close(stream);
   cupr_free(stream, device_block(stream, 32 * MIB));
   assert_ptr_equal(device_block(stream, 64 * MIB), whole);
@@ -91,11 +91,13 @@ TEST(bad_requests_are_refused) {
   assert_null(numbers);
   REFUSED("negative", cupr_alloc(stream, (size_t)-5, NULL, &memory));
   REFUSED("power of two", cupr_alloc(stream, 1, &(cupr_memory_options){.alignment = 48}, &memory));
-  REFUSED("not a cupr_memory_kind", cupr_alloc(stream, 1, &(cupr_memory_options){.kind = (cupr_memory_kind)9}, &memory));
+  REFUSED("not a cupr_memory_kind",
+          cupr_alloc(stream, 1, &(cupr_memory_options){.kind = (cupr_memory_kind)9}, &memory));
   REFUSED("takes no hint", cupr_alloc(stream, 1, &(cupr_memory_options){.hint = CUPR_HINT_HOST}, &memory));
   REFUSED("cupr_stream_borrow", cupr_alloc(NULL, 1, NULL, &memory));
   FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of device memory", cupr_alloc(stream, MIB * MIB * 8, NULL, &memory));
-  FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of pinned memory", cupr_alloc(stream, MIB * MIB * 32, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED}, &memory));
+  FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of pinned memory",
+        cupr_alloc(stream, MIB * MIB * 32, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED}, &memory));
 }
 
 TEST(bad_frees_are_refused) {
@@ -190,7 +192,8 @@ TEST(random_blocks_on_random_streams_keep_their_bytes) {
     const size_t at = step < STEPS ? next_random(&seed) % SLOTS : step - STEPS;
     cupr_stream *const on = all[next_random(&seed) % STREAMS];
     if (slots[at].memory) {
-      if (next_random(&seed) % 4 == 0) expect_bytes(slots[at].writer, slots[at].memory, slots[at].value, slots[at].bytes);
+      if (next_random(&seed) % 4 == 0)
+        expect_bytes(slots[at].writer, slots[at].memory, slots[at].value, slots[at].bytes);
       fill_bytes(slots[at].writer, slots[at].memory, 0, slots[at].bytes); /* still queued at the free */
       OK(cupr_free(on, slots[at].memory));
       slots[at].memory = NULL;
@@ -205,8 +208,12 @@ TEST(random_blocks_on_random_streams_keep_their_bytes) {
   }
 }
 
-RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_and_merged), CASE(a_streams_block_joins_an_idle_neighbour_before_the_cache_grows),
-          CASE(statistics_follow_the_blocks), CASE(blocks_have_the_alignment_asked_for), CASE(zero_bytes_are_null), CASE(bad_requests_are_refused),
-          CASE(bad_frees_are_refused), CASE(a_dedicated_block_really_goes_back), CASE(a_freed_dedicated_block_goes_back_at_the_next_sync),
-          CASE(cached_memory_is_never_the_reason_for_running_out), CASE(allocation_works_when_addresses_cannot_be_reserved),
-          CASE(pinned_memory_is_had_even_when_registering_fails), CASE(random_blocks_on_random_streams_keep_their_bytes))
+RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_and_merged),
+          CASE(a_streams_block_joins_an_idle_neighbour_before_the_cache_grows), CASE(statistics_follow_the_blocks),
+          CASE(blocks_have_the_alignment_asked_for), CASE(zero_bytes_are_null), CASE(bad_requests_are_refused),
+          CASE(bad_frees_are_refused), CASE(a_dedicated_block_really_goes_back),
+          CASE(a_freed_dedicated_block_goes_back_at_the_next_sync),
+          CASE(cached_memory_is_never_the_reason_for_running_out),
+          CASE(allocation_works_when_addresses_cannot_be_reserved),
+          CASE(pinned_memory_is_had_even_when_registering_fails),
+          CASE(random_blocks_on_random_streams_keep_their_bytes))

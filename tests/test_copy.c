@@ -8,7 +8,8 @@ enum { GUARD = 300, KINDS = 3 };
 static const cupr_memory_kind kinds[KINDS] = {CUPR_MEMORY_DEVICE, CUPR_MEMORY_PINNED, CUPR_MEMORY_PAGEABLE};
 
 static unsigned char *get(cupr_memory_kind kind, size_t bytes) {
-  return kind == CUPR_MEMORY_PAGEABLE ? malloc(bytes) : (kind == CUPR_MEMORY_PINNED ? pinned_block : device_block)(stream, bytes);
+  return kind == CUPR_MEMORY_PAGEABLE ? malloc(bytes)
+                                      : (kind == CUPR_MEMORY_PINNED ? pinned_block : device_block)(stream, bytes);
 }
 
 static void put(cupr_memory_kind kind, void *memory) {
@@ -19,7 +20,8 @@ static void put(cupr_memory_kind kind, void *memory) {
 }
 
 static void copy_between_guards(cupr_memory_kind to_kind, cupr_memory_kind from_kind, size_t bytes, uint64_t *seed) {
-  const size_t room = bytes + 2 * (size_t)GUARD, to_offset = 1 + next_random(seed) % GUARD, from_offset = next_random(seed) % GUARD;
+  const size_t room = bytes + 2 * (size_t)GUARD, to_offset = 1 + next_random(seed) % GUARD,
+               from_offset = next_random(seed) % GUARD;
   unsigned char *const source = random_bytes(room, ++*seed), *const wanted = memset(malloc(room), 0xee, room);
   unsigned char *const to = get(to_kind, room), *const from = get(from_kind, room);
   fill_bytes(stream, to, 0xee, room);
@@ -37,7 +39,8 @@ TEST(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets) {
   static const size_t sizes[] = {1, 3, 4097, 65 * KIB + 1, 256 * KIB, 256 * KIB + 1, MIB - 1, 5 * MIB + 13};
   uint64_t seed = 1;
   for (size_t pair = 0; pair < (size_t)KINDS * KINDS; pair++)
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) copy_between_guards(kinds[pair / KINDS], kinds[pair % KINDS], sizes[i], &seed);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+      copy_between_guards(kinds[pair / KINDS], kinds[pair % KINDS], sizes[i], &seed);
 }
 
 TEST(copies_longer_than_the_ring_arrive_whole) {
@@ -67,7 +70,8 @@ TEST(sizes_past_32_bits_survive) {
 }
 
 TEST(copies_of_other_kinds_than_pageable_do_not_wait) {
-  unsigned char *const a = pinned_block(stream, MIB), *const b = pinned_block(stream, MIB), *const c = device_block(stream, MIB);
+  unsigned char *const a = pinned_block(stream, MIB), *const b = pinned_block(stream, MIB),
+                       *const c = device_block(stream, MIB);
   memset(a, 1, MIB);
   gate *const held = gate_close(stream);
   OK(cupr_copy(stream, c, a, MIB));
@@ -85,11 +89,13 @@ TEST(copies_of_other_kinds_than_pageable_do_not_wait) {
 TEST(a_synced_upload_fill_or_copy_is_seen_by_another_stream) {
   enum { BYTES = 2 << 20 };
   cupr_stream *const reader = new_stream();
-  unsigned char *const fresh = malloc(BYTES), *const block = device_block(stream, BYTES), *const spare = device_block(stream, BYTES);
+  unsigned char *const fresh = malloc(BYTES), *const block = device_block(stream, BYTES),
+                       *const spare = device_block(stream, BYTES);
   uint64_t *const total = pinned_block(stream, sizeof *total);
   for (unsigned round = 1; round <= (sim ? 12 : 240); round++) {
     memset(fresh, (int)round, BYTES);
-    OK(round % 3 == 0 ? cupr_fill(stream, block, fresh, 1, BYTES) : cupr_copy(stream, round % 3 == 1 ? block : spare, fresh, BYTES));
+    OK(round % 3 == 0 ? cupr_fill(stream, block, fresh, 1, BYTES)
+                      : cupr_copy(stream, round % 3 == 1 ? block : spare, fresh, BYTES));
     if (round % 3 == 2) OK(cupr_copy(stream, block, spare, BYTES));
     OK(cupr_stream_sync(stream));
     *total = 0;
@@ -162,7 +168,8 @@ TEST(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on) {
   cupr_free(stream, block);
 }
 
-static void fill_between_guards(cupr_memory_kind kind, const unsigned char *pattern, size_t width, size_t count, size_t offset) {
+static void fill_between_guards(cupr_memory_kind kind, const unsigned char *pattern, size_t width, size_t count,
+                                size_t offset) {
   const size_t room = width * count + 2 * (size_t)GUARD;
   unsigned char *const block = get(kind, room), *const wanted = memset(malloc(room), 0xee, room);
   fill_bytes(stream, block, 0xee, room);
@@ -178,14 +185,18 @@ TEST(a_fill_writes_any_pattern_at_any_offset) {
   unsigned char *const pattern = random_bytes(1000, 5);
   for (size_t kind = 0; kind < KINDS; kind++)
     for (size_t w = 0; w < COUNT_OF(widths); w++)
-      for (size_t i = 0; i < 4 * COUNT_OF(counts); i++) fill_between_guards(kinds[kind], pattern, widths[w], counts[i / 4], 16 + i % 4);
+      for (size_t i = 0; i < 4 * COUNT_OF(counts); i++)
+        fill_between_guards(kinds[kind], pattern, widths[w], counts[i / 4], 16 + i % 4);
   fill_between_guards(CUPR_MEMORY_DEVICE, (const unsigned char *)"abababab", 8, 9, 2);
   fill_between_guards(CUPR_MEMORY_DEVICE, (const unsigned char *)"abcabc", 6, 9, 2);
   fill_between_guards(CUPR_MEMORY_DEVICE, pattern, 7, 2 * MIB, 5);
   free(pattern);
 }
 
-RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets), CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
-          CASE(copies_of_other_kinds_than_pageable_do_not_wait), CASE(a_synced_upload_fill_or_copy_is_seen_by_another_stream),
-          CASE(partly_registered_memory_is_copied_whole), CASE(another_librarys_memory_is_copied_and_checked),
-          CASE(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on), CASE(a_fill_writes_any_pattern_at_any_offset))
+RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
+          CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
+          CASE(copies_of_other_kinds_than_pageable_do_not_wait),
+          CASE(a_synced_upload_fill_or_copy_is_seen_by_another_stream), CASE(partly_registered_memory_is_copied_whole),
+          CASE(another_librarys_memory_is_copied_and_checked),
+          CASE(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on),
+          CASE(a_fill_writes_any_pattern_at_any_offset))

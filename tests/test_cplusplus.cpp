@@ -8,7 +8,8 @@ TEST(arguments_are_described_as_in_c) {
   int calls = 7;
   const volatile short fixed = -9;
   OK(CUPR_ALLOC(stream, 7, &out));
-  OK(CUPR_LAUNCH(stream, kernel("integers"), CUPR_GRID(1, 1), out, 'a', small::minus_two, calls++, fixed, three, 4000000000LL, true));
+  OK(CUPR_LAUNCH(stream, kernel("integers"), CUPR_GRID(1, 1), out, 'a', small::minus_two, calls++, fixed, three,
+                 4000000000LL, true));
   const long long wanted[] = {'a', -2, 7, -9, 3, 4000000000, 1};
   expect_contents(stream, out, wanted, sizeof wanted);
   assert_int_equal(calls, 8);

@@ -54,7 +54,8 @@ TEST(a_device_is_found_by_its_pci_address_however_it_is_typed) {
   if (strncmp(info.pci_address, "0000:", 5) == 0) expect_found(info.pci_address + 5, last);
   FAILS(CUPR_ERR_NOT_FOUND, "GPU 0 is", cupr_device_find("00ff:fe:1f.7", &found));
   static const char *const nonsense[] = {"", "0", "gpu", "3b:", "0:3b:00.0.0", "0:3b:00.8", "0:100:00.0", "GPU-12"};
-  for (size_t i = 0; i < COUNT_OF(nonsense); i++) REFUSED("neither a PCI address", cupr_device_find(nonsense[i], &found));
+  for (size_t i = 0; i < COUNT_OF(nonsense); i++)
+    REFUSED("neither a PCI address", cupr_device_find(nonsense[i], &found));
 }
 
 TEST(a_device_is_found_by_its_uuid) {
@@ -145,7 +146,9 @@ TEST(any_driver_function_is_found_by_name) {
   REFUSED("has started", cupr_configure(NULL));
 }
 
-RUN_TESTS(CASE(a_device_is_one_object_that_describes_itself), CASE(a_device_is_found_by_its_pci_address_however_it_is_typed),
-          CASE(a_device_is_found_by_its_uuid), CASE(push_and_pop_pair_up), CASE(calls_use_their_own_context_and_keep_the_callers),
+RUN_TESTS(CASE(a_device_is_one_object_that_describes_itself),
+          CASE(a_device_is_found_by_its_pci_address_however_it_is_typed), CASE(a_device_is_found_by_its_uuid),
+          CASE(push_and_pop_pair_up), CASE(calls_use_their_own_context_and_keep_the_callers),
           CASE(any_call_works_as_a_threads_first_and_errors_stay_with_their_thread),
-          CASE(statuses_have_names_and_try_returns_the_first_failure), CASE(reserved_fields_must_be_zero), CASE(any_driver_function_is_found_by_name))
+          CASE(statuses_have_names_and_try_returns_the_first_failure), CASE(reserved_fields_must_be_zero),
+          CASE(any_driver_function_is_found_by_name))

@@ -3,7 +3,8 @@
 
 #include "driver/compiler.h"
 
-static const char answer_source[] = "extern \"C\" __global__ void answer(int *out, float scale) { *out = (int)(21 * scale); }";
+static const char answer_source[] =
+    "extern \"C\" __global__ void answer(int *out, float scale) { *out = (int)(21 * scale); }";
 
 static void expect_answer(cupr_module *module, const char *name, int wanted) {
   cupr_kernel *answer;
@@ -19,27 +20,32 @@ TEST(a_failed_compile_gives_the_whole_log) {
   for (int i = 0; i < 60; i++) sprintf(source + strlen(source), "  unknown_%d = 1;\n", i);
   sprintf(source + strlen(source), "}\n");
   cupr_module *module = (cupr_module *)source;
-  FAILS(CUPR_ERR_COMPILE, "unknown_0", cupr_module_compile(gpu, source, &(cupr_compile_options){.name = "my kernel.cu"}, &module));
+  FAILS(CUPR_ERR_COMPILE, "unknown_0",
+        cupr_module_compile(gpu, source, &(cupr_compile_options){.name = "my kernel.cu"}, &module));
   assert_null(module);
   assert_non_null(strstr(cupr_error_message(), sim ? "my kernel.cu:2:" : "my kernel.cu(2)"));
   if (!getenv("CUPRUM_SIM_CXX")) assert_non_null(strstr(cupr_error_message(), "unknown_59"));
-  FAILS(CUPR_ERR_COMPILE, "--no-such-flag", cupr_module_compile(gpu, "", &(cupr_compile_options){.flags = ENVIRONMENT("--no-such-flag")}, &module));
+  FAILS(CUPR_ERR_COMPILE, "--no-such-flag",
+        cupr_module_compile(gpu, "", &(cupr_compile_options){.flags = ENVIRONMENT("--no-such-flag")}, &module));
 }
 
 TEST(flags_and_headers_reach_the_compiler) {
-  static const char source[] = "\xef\xbb\xbf#include \"base.h\"\r\nextern \"C\" __global__ void answer(int *out, float) { *out = BASE + EXTRA; }\r\n";
+  static const char source[] = "\xef\xbb\xbf#include \"base.h\"\r\nextern \"C\" __global__ void answer(int *out, "
+                               "float) { *out = BASE + EXTRA; }\r\n";
   cupr_module *module;
   scratch_file("base.h", "#define BASE 40\n", 16);
-  const cupr_compile_options options = {.flags = ENVIRONMENT("-DEXTRA=3", "--std=c++14", "--use_fast_math"), .name = scratch_path("answer.cu")};
+  const cupr_compile_options options = {.flags = ENVIRONMENT("-DEXTRA=3", "--std=c++14", "--use_fast_math"),
+                                        .name = scratch_path("answer.cu")};
   OK(cupr_module_compile(gpu, source, &options, &module));
   expect_answer(module, "answer", 43);
   cupr_module_destroy(module);
 }
 
 TEST(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous) {
-  static const char source[] = "namespace deep { __global__ void answer(int *out, float scale) { *out = (int)scale; } }\n"
-                               "__global__ void twice(int) {}\n"
-                               "__global__ void twice(float) {}\n";
+  static const char source[] =
+      "namespace deep { __global__ void answer(int *out, float scale) { *out = (int)scale; } }\n"
+      "__global__ void twice(int) {}\n"
+      "__global__ void twice(float) {}\n";
   cupr_module *module;
   cupr_kernel *first, *second;
   OK(cupr_module_compile(gpu, source, NULL, &module));
@@ -84,7 +90,8 @@ static void expect_image_runs(const char *image, size_t bytes, bool typed) {
     expect_answer(modules[i], "answer", 42);
     OK(cupr_module_kernel(modules[i], "answer", &answer));
     if (typed) REFUSED("takes a float", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), NULL, 2));
-    if (typed || cuda_version() >= 12040) REFUSED("is a double", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), NULL, 2.0));
+    if (typed || cuda_version() >= 12040)
+      REFUSED("is a double", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), NULL, 2.0));
     FAILS(CUPR_ERR_NOT_FOUND, "no kernel named", cupr_module_kernel(modules[i], "question", &answer));
     cupr_module_destroy(modules[i]);
   }
@@ -92,7 +99,8 @@ static void expect_image_runs(const char *image, size_t bytes, bool typed) {
 
 static void expect_cuts_refused(const char *image, size_t bytes) {
   cupr_module *module;
-  for (size_t cut = 4; cut < bytes; cut += 1 + bytes / 97) REFUSED("cut short", cupr_module_load(gpu, image, cut, &module));
+  for (size_t cut = 4; cut < bytes; cut += 1 + bytes / 97)
+    REFUSED("cut short", cupr_module_load(gpu, image, cut, &module));
   REFUSED("cut short", cupr_module_load(gpu, image, bytes - 1, &module));
 }
 
@@ -121,9 +129,11 @@ TEST(a_fatbin_loads_whole_or_is_refused) {
   char *fatbin;
   size_t bytes;
   cupr_module *module;
-  SKIP_UNLESS(os_read_file(built_path("answer.fatbin"), MIB, &fatbin, &bytes) == 0, "needs nvcc when the tests are built");
+  SKIP_UNLESS(os_read_file(built_path("answer.fatbin"), MIB, &fatbin, &bytes) == 0,
+              "needs nvcc when the tests are built");
   if (sim)
-    FAILS(CUPR_ERR_UNSUPPORTED, "The simulator runs only what it has compiled", cupr_module_load(gpu, fatbin, bytes, &module));
+    FAILS(CUPR_ERR_UNSUPPORTED, "The simulator runs only what it has compiled",
+          cupr_module_load(gpu, fatbin, bytes, &module));
   else
     expect_image_runs(fatbin, bytes, false);
   expect_cuts_refused(fatbin, bytes);
@@ -141,7 +151,8 @@ TEST(what_is_not_an_image_is_refused_by_name) {
   REFUSED("for a CPU", cupr_module_load_file(gpu, "/proc/self/exe", &module));
   FAILS(CUPR_ERR_NOT_FOUND, "no such.ptx: No such file", cupr_module_load_file(gpu, "no such.ptx", &module));
   FAILS(CUPR_ERR_IO, "Is a directory", cupr_module_load_file(gpu, "/", &module));
-  FAILS(sim ? CUPR_ERR_UNSUPPORTED : CUPR_ERR_COMPILE, sim ? "needs a GPU" : "nonsense", cupr_module_load(gpu, bad_ptx, sizeof bad_ptx, &module));
+  FAILS(sim ? CUPR_ERR_UNSUPPORTED : CUPR_ERR_COMPILE, sim ? "needs a GPU" : "nonsense",
+        cupr_module_load(gpu, bad_ptx, sizeof bad_ptx, &module));
 }
 
 TEST(modules_and_kernels_give_up_their_handles_and_can_be_borrowed) {
@@ -186,6 +197,8 @@ TEST(a_destroyed_module_is_unloaded_after_its_launches) {
 }
 
 RUN_TESTS(CASE(a_failed_compile_gives_the_whole_log), CASE(flags_and_headers_reach_the_compiler),
-          CASE(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous), CASE(ptx_loads_from_memory_and_from_a_file_as_editors_save_it),
-          CASE(a_cubin_loads_whole_or_is_refused), CASE(a_fatbin_loads_whole_or_is_refused), CASE(what_is_not_an_image_is_refused_by_name),
-          CASE(modules_and_kernels_give_up_their_handles_and_can_be_borrowed), CASE(a_destroyed_module_is_unloaded_after_its_launches))
+          CASE(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous),
+          CASE(ptx_loads_from_memory_and_from_a_file_as_editors_save_it), CASE(a_cubin_loads_whole_or_is_refused),
+          CASE(a_fatbin_loads_whole_or_is_refused), CASE(what_is_not_an_image_is_refused_by_name),
+          CASE(modules_and_kernels_give_up_their_handles_and_can_be_borrowed),
+          CASE(a_destroyed_module_is_unloaded_after_its_launches))

@@ -28,7 +28,8 @@ static bool on_simulator(void) {
 }
 
 TEST(with_no_driver_the_message_gives_the_cure) {
-  expect_no_start(CUPR_ERR_NO_DRIVER, "CUPRUM_DRIVER names a library that can't be loaded (/no/such.so", ENVIRONMENT("CUPRUM_DRIVER=/no/such.so"));
+  expect_no_start(CUPR_ERR_NO_DRIVER, "CUPRUM_DRIVER names a library that can't be loaded (/no/such.so",
+                  ENVIRONMENT("CUPRUM_DRIVER=/no/such.so"));
   expect_no_start(CUPR_ERR_NO_DRIVER, "lacks cuInit", ENVIRONMENT("CUPRUM_DRIVER=libc.so.6"));
   SKIP_UNLESS(!dlopen("libcuda.so.1", RTLD_LAZY), "needs a machine with no driver");
   expect_no_start(CUPR_ERR_NO_DRIVER, "Install the driver", ENVIRONMENT("CUPRUM_DRIVER"));
@@ -40,12 +41,16 @@ TEST(a_driver_that_does_not_start_is_named_with_the_cause) {
   expect_no_start(CUPR_ERR_NO_DRIVER, "libstub_driver.so did not start: it is the toolkit's stub", ENVIRONMENT(stub));
   expect_no_start(CUPR_ERR_NO_DRIVER, "Reboot", ENVIRONMENT(stub, "STUB_RESULT=803"));
   expect_no_start(CUPR_ERR_NO_DRIVER, "cuda-compat", ENVIRONMENT(stub, "STUB_RESULT=804"));
-  expect_no_start(CUPR_ERR_NO_DEVICE, "CUDA_VISIBLE_DEVICES", ENVIRONMENT("CUPRUM_SIM_DEVICES=0", "CUDA_VISIBLE_DEVICES="));
+  expect_no_start(CUPR_ERR_NO_DEVICE, "CUDA_VISIBLE_DEVICES",
+                  ENVIRONMENT("CUPRUM_SIM_DEVICES=0", "CUDA_VISIBLE_DEVICES="));
 }
 
 TEST(a_setting_that_makes_no_sense_names_its_variable) {
-  static const char *const wrong[] = {"CUPRUM_MAX_CUDA=new", "CUPRUM_MAX_CUDA=8.0", "CUPRUM_MAX_CUDA=9,1", "CUPRUM_SIM_CUDA=12.", "CUPRUM_SIM_DEVICES=17",
-                                      "CUPRUM_SIM_MEMORY_MIB=1G", "CUPRUM_SIM_MEMORY_MIB=0", "CUPRUM_SIM_SEED=99999999999999999999", "CUPRUM_COPY_THREADS=-1"};
+  static const char *const wrong[] = {"CUPRUM_MAX_CUDA=new",     "CUPRUM_MAX_CUDA=8.0",
+                                      "CUPRUM_MAX_CUDA=9,1",     "CUPRUM_SIM_CUDA=12.",
+                                      "CUPRUM_SIM_DEVICES=17",   "CUPRUM_SIM_MEMORY_MIB=1G",
+                                      "CUPRUM_SIM_MEMORY_MIB=0", "CUPRUM_SIM_SEED=99999999999999999999",
+                                      "CUPRUM_COPY_THREADS=-1"};
   for (size_t i = 0; i < COUNT_OF(wrong); i++) {
     char name[32];
     snprintf(name, sizeof name, "%.*s is", (int)strcspn(wrong[i], "="), wrong[i]);
@@ -67,7 +72,8 @@ static void turn_to_the_simulator(void) {
 }
 
 TEST(a_call_chooses_settings_even_after_a_failed_start) {
-  in_new_process(turn_to_the_simulator, ENVIRONMENT("CUPRUM_DRIVER=/no/such.so", "CUPRUM_SIM_DEVICES=1", "CUPRUM_MAX_CUDA= 10.2 \r"));
+  in_new_process(turn_to_the_simulator,
+                 ENVIRONMENT("CUPRUM_DRIVER=/no/such.so", "CUPRUM_SIM_DEVICES=1", "CUPRUM_MAX_CUDA= 10.2 \r"));
 }
 
 static void compile_and_fail(void) {
@@ -81,7 +87,8 @@ TEST(with_no_compiler_the_message_gives_the_cure) {
   wanted_words = "CUPRUM_NVRTC does not name an NVRTC";
   in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_NVRTC=/no/libnvrtc.so"));
   wanted_words = "pip install nvidia-cuda-nvrtc-cu12";
-  in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_CUDA=12.4", "CUPRUM_SIM_WITHOUT=nvrtcVersion"));
+  in_new_process(compile_and_fail,
+                 ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_CUDA=12.4", "CUPRUM_SIM_WITHOUT=nvrtcVersion"));
   wanted_status = CUPR_ERR_COMPILE;
   wanted_words = "Install g++";
   in_new_process(compile_and_fail, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_CXX=no-such-compiler"));
@@ -109,7 +116,9 @@ static void use_only_the_second_gpu(void) {
   assert_int_equal(census.contexts, 1);
 }
 
-TEST(a_gpu_that_is_not_used_gets_no_context) { in_new_process(use_only_the_second_gpu, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_DEVICES=2")); }
+TEST(a_gpu_that_is_not_used_gets_no_context) {
+  in_new_process(use_only_the_second_gpu, ENVIRONMENT("CUPRUM_DRIVER=sim", "CUPRUM_SIM_DEVICES=2"));
+}
 
 static int copy_workers(void) {
   int count = 0;
@@ -251,7 +260,10 @@ TEST(the_example_counts_any_file) {
 
 #define PLAIN cmocka_unit_test
 RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_does_not_start_is_named_with_the_cause),
-          PLAIN(a_setting_that_makes_no_sense_names_its_variable), PLAIN(a_call_chooses_settings_even_after_a_failed_start),
-          PLAIN(with_no_compiler_the_message_gives_the_cure), PLAIN(a_gpu_that_is_not_used_gets_no_context),
-          PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are), PLAIN(a_child_forked_after_the_start_is_told_so),
-          PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail), PLAIN(after_a_kernel_faults_every_call_says_so), PLAIN(the_example_counts_any_file))
+          PLAIN(a_setting_that_makes_no_sense_names_its_variable),
+          PLAIN(a_call_chooses_settings_even_after_a_failed_start), PLAIN(with_no_compiler_the_message_gives_the_cure),
+          PLAIN(a_gpu_that_is_not_used_gets_no_context),
+          PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are),
+          PLAIN(a_child_forked_after_the_start_is_told_so),
+          PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail),
+          PLAIN(after_a_kernel_faults_every_call_says_so), PLAIN(the_example_counts_any_file))

@@ -178,7 +178,8 @@ TEST(each_threads_per_thread_stream_is_a_stream_of_its_own) {
 TEST(when_memory_is_short_a_stream_waits_for_anothers_blocks_and_the_host_does_not) {
   leave_free(200 * MIB);
   for (size_t parts = 1; parts <= 2; parts++) {
-    cupr_stream *const owners[] = {new_stream(), new_stream()}, *const taker = new_stream(), *const third = new_stream();
+    cupr_stream *const owners[] = {new_stream(), new_stream()}, *const taker = new_stream(),
+                       *const third = new_stream();
     const size_t whole = 128 * MIB, part = whole / parts;
     char *blocks[2];
     gate *held[2];
@@ -255,7 +256,8 @@ TEST(trim_waits_for_the_work_on_what_it_gives_back) {
 }
 
 TEST(a_block_a_stream_a_module_and_an_event_are_released_in_any_order) {
-  static const char source[] = "__global__ void count(unsigned *scratch, unsigned *total) { *scratch = 1; *total += *scratch; }";
+  static const char source[] =
+      "__global__ void count(unsigned *scratch, unsigned *total) { *scratch = 1; *total += *scratch; }";
   unsigned *const total = pinned_block(stream, sizeof *total);
   *total = 0;
   for (unsigned order = 0; order < 24; order += sim ? 5 : 1) {
@@ -288,11 +290,16 @@ TEST(a_block_a_stream_a_module_and_an_event_are_released_in_any_order) {
   cupr_free(stream, total);
 }
 
-RUN_TESTS(CASE(a_stream_gets_its_own_busy_block_back_and_others_do_not), CASE(every_sort_of_use_on_another_stream_holds_the_block),
-          CASE(a_reused_block_makes_its_first_use_on_another_stream_wait), CASE(an_event_that_already_orders_the_streams_adds_no_second_wait),
-          CASE(freeing_and_allocating_count_as_uses_of_other_codes_work), CASE(a_new_stream_inherits_nothing_from_a_destroyed_one_with_its_handle),
-          CASE(a_destroyed_streams_memory_comes_back_without_a_device_sync), CASE(each_threads_per_thread_stream_is_a_stream_of_its_own),
+RUN_TESTS(CASE(a_stream_gets_its_own_busy_block_back_and_others_do_not),
+          CASE(every_sort_of_use_on_another_stream_holds_the_block),
+          CASE(a_reused_block_makes_its_first_use_on_another_stream_wait),
+          CASE(an_event_that_already_orders_the_streams_adds_no_second_wait),
+          CASE(freeing_and_allocating_count_as_uses_of_other_codes_work),
+          CASE(a_new_stream_inherits_nothing_from_a_destroyed_one_with_its_handle),
+          CASE(a_destroyed_streams_memory_comes_back_without_a_device_sync),
+          CASE(each_threads_per_thread_stream_is_a_stream_of_its_own),
           CASE(when_memory_is_short_a_stream_waits_for_anothers_blocks_and_the_host_does_not),
-          CASE(a_backlog_of_freed_memory_is_reused_before_the_cache_grows_without_end), CASE(pinned_memory_is_handed_out_again_only_when_its_work_is_done),
+          CASE(a_backlog_of_freed_memory_is_reused_before_the_cache_grows_without_end),
+          CASE(pinned_memory_is_handed_out_again_only_when_its_work_is_done),
           CASE(release_waits_for_other_libraries_work), CASE(trim_waits_for_the_work_on_what_it_gives_back),
           CASE(a_block_a_stream_a_module_and_an_event_are_released_in_any_order))

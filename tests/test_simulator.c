@@ -21,11 +21,22 @@ TEST(warps_barriers_atomics_and_maths_agree_with_a_gpu) {
   int wanted[THREADS][FEATURES], *const out = device_block(stream, sizeof wanted);
   for (int t = 0; t < THREADS; t++) {
     const int lane = t % 32, base = t - lane, lanes = t < 64 ? 32 : 16;
-    const int row[FEATURES] = {base + 3, lane % 16 < 14 ? t + 2 : t, lane % 8 ? t - 1 : t, t ^ 5, lanes == 32 ? 0x55555555 : 0x5555, t >= 64,
-                               27, THREADS * (THREADS - 1) / 2, THREADS - 1 - t, THREADS, t + 2, __builtin_popcount((unsigned)t) + 7};
+    const int row[FEATURES] = {base + 3,
+                               lane % 16 < 14 ? t + 2 : t,
+                               lane % 8 ? t - 1 : t,
+                               t ^ 5,
+                               lanes == 32 ? 0x55555555 : 0x5555,
+                               t >= 64,
+                               27,
+                               THREADS * (THREADS - 1) / 2,
+                               THREADS - 1 - t,
+                               THREADS,
+                               t + 2,
+                               __builtin_popcount((unsigned)t) + 7};
     memcpy(wanted[t], row, sizeof row);
   }
-  OK(CUPR_LAUNCH(stream, feature_kernel("features"), CUPR_CONFIG(.grid.x = 1, .block = {8, 5, 2}, .shared_bytes = THREADS * sizeof(int)), out));
+  OK(CUPR_LAUNCH(stream, feature_kernel("features"),
+                 CUPR_CONFIG(.grid.x = 1, .block = {8, 5, 2}, .shared_bytes = THREADS * sizeof(int)), out));
   expect_contents(stream, out, wanted, sizeof wanted);
   cupr_free(stream, out);
 }
@@ -95,7 +106,8 @@ TEST(the_nth_call_fails_on_order) {
   NEEDS_SIMULATOR();
   sim->fail_calls("cuLaunchKernel", 2, 1, CUDA_ERROR_UNKNOWN);
   for (int call = 1; call <= 3; call++)
-    FAILS(call == 2 ? CUPR_ERR_DRIVER : CUPR_OK, call == 2 ? "CUDA_ERROR_UNKNOWN, 999" : NULL, CUPR_LAUNCH(stream, kernel("nothing"), CUPR_GRID(1, 1)));
+    FAILS(call == 2 ? CUPR_ERR_DRIVER : CUPR_OK, call == 2 ? "CUDA_ERROR_UNKNOWN, 999" : NULL,
+          CUPR_LAUNCH(stream, kernel("nothing"), CUPR_GRID(1, 1)));
 }
 
 TEST(driver_calls_need_a_context) {
@@ -103,6 +115,9 @@ TEST(driver_calls_need_a_context) {
   assert_int_equal(RAW(cuMemAlloc_v2)(&address, 1), CUDA_ERROR_INVALID_CONTEXT);
 }
 
-RUN_TESTS(CASE(warps_barriers_atomics_and_maths_agree_with_a_gpu), CASE(threads_that_have_returned_do_not_hold_up_a_barrier),
-          CASE(a_missing_wait_gives_a_wrong_result_on_a_seed_that_repeats), CASE(a_missing_barrier_gives_a_wrong_result),
-          CASE(fresh_device_memory_holds_garbage_and_is_closed_to_the_cpu), CASE(a_held_stream_stands_still), CASE(the_nth_call_fails_on_order), CASE(driver_calls_need_a_context))
+RUN_TESTS(CASE(warps_barriers_atomics_and_maths_agree_with_a_gpu),
+          CASE(threads_that_have_returned_do_not_hold_up_a_barrier),
+          CASE(a_missing_wait_gives_a_wrong_result_on_a_seed_that_repeats),
+          CASE(a_missing_barrier_gives_a_wrong_result),
+          CASE(fresh_device_memory_holds_garbage_and_is_closed_to_the_cpu), CASE(a_held_stream_stands_still),
+          CASE(the_nth_call_fails_on_order), CASE(driver_calls_need_a_context))

@@ -9,10 +9,12 @@ static const size_t sizes[] = {100, 200 * KIB, 3 * MIB, 40 * MIB};
 
 TEST(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result) {
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-    unsigned char *const source = random_bytes(sizes[i], i), *const wanted = random_bytes(sizes[i], i), *const block = device_block(stream, sizes[i]);
+    unsigned char *const source = random_bytes(sizes[i], i), *const wanted = random_bytes(sizes[i], i),
+                         *const block = device_block(stream, sizes[i]);
     stall(stream);
     OK(cupr_copy(stream, block, source, sizes[i]));
     memset(source, 0, sizes[i]);
+    usleep(1000); /* a medium copy that comes alone is left to the driver */
     stall(stream);
     expect_contents(stream, block, wanted, sizes[i]);
     free(source);
@@ -35,27 +37,32 @@ TEST(uploads_that_lap_the_ring_do_not_overwrite_each_other) {
 }
 
 TEST(a_copy_never_waits_for_another_streams_slots) {
-  enum { STREAMS = 10, BYTES = 300 << 10 }; /* more streams than rings */
-  unsigned char *const source = random_bytes(STREAMS + BYTES, 1), *blocks[STREAMS];
+  enum { STREAMS = 9, BYTES = 400 << 10 }; /* more streams than rings */
+  const size_t lap = 40 * MIB;
+  unsigned char *const source = random_bytes(lap, 1), *const long_block = device_block(stream, lap), *blocks[STREAMS];
+  cupr_stream *const free_running = new_stream();
   gate *const held = gate_close(stream);
   cupr_event *opened;
   OK(cupr_event_create(gpu, NULL, &opened));
   OK(cupr_event_record(opened, stream));
   /* A GPU has few hardware queues, and streams that share one hold each other up. */
-  const size_t count = sim ? STREAMS : 3;
+  const size_t count = sim ? STREAMS : 2;
   for (size_t i = 0; i < count; i++) {
     cupr_stream *const own = new_stream();
-    if (i < count - 1) OK(cupr_stream_wait(own, opened));
-    OK(cupr_copy(own, blocks[i] = device_block(own, BYTES), source + i, BYTES));
-    if (i == count - 1) expect_contents(own, blocks[i], source + i, BYTES);
+    OK(cupr_stream_wait(own, opened));
+    OK(cupr_copy(own, blocks[i] = device_block(own, BYTES), source + 1 + i, BYTES));
+    if (i > 0 && i < count - 1) continue;
+    OK(cupr_copy(free_running, long_block, source, lap));
+    expect_contents(free_running, long_block, source, lap);
   }
   gate_open(held);
   OK(cupr_device_sync(gpu));
   for (size_t i = 0; i < count; i++) {
-    expect_contents(stream, blocks[i], source + i, BYTES);
+    expect_contents(stream, blocks[i], source + 1 + i, BYTES);
     cupr_free(stream, blocks[i]);
   }
   free(source);
+  cupr_free(stream, long_block);
   cupr_event_destroy(opened);
 }
 
@@ -140,8 +147,8 @@ static void *round_trips(void *number) {
     const size_t bytes = 1 + next_random(&seed) % (MIB >> next_random(&seed) % 6 << 2);
     unsigned char *const source = random_bytes(bytes, seed), *const back = malloc(bytes), *block;
     cupr_stream *const on = i % 3 ? own : stream;
-    right = !CUPR_ALLOC(on, bytes, &block) && !cupr_copy(on, block, source, bytes) && !cupr_copy(on, back, block, bytes) &&
-            !cupr_free(on, block) && memcmp(source, back, bytes) == 0;
+    right = !CUPR_ALLOC(on, bytes, &block) && !cupr_copy(on, block, source, bytes) &&
+            !cupr_copy(on, back, block, bytes) && !cupr_free(on, block) && memcmp(source, back, bytes) == 0;
     free(source);
     free(back);
   }
@@ -151,7 +158,8 @@ static void *round_trips(void *number) {
 
 TEST(many_threads_copy_at_once) {
   pthread_t threads[12];
-  for (uintptr_t i = 0; i < COUNT_OF(threads); i++) assert_int_equal(pthread_create(&threads[i], NULL, round_trips, (void *)i), 0);
+  for (uintptr_t i = 0; i < COUNT_OF(threads); i++)
+    assert_int_equal(pthread_create(&threads[i], NULL, round_trips, (void *)i), 0);
   for (size_t i = 0; i < COUNT_OF(threads); i++) {
     void *failed;
     pthread_join(threads[i], &failed);
@@ -167,7 +175,10 @@ TEST(an_idle_program_burns_no_cpu) {
   assert_true(clock() - before < CLOCKS_PER_SEC / 20);
 }
 
-RUN_TESTS(CASE(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result), CASE(uploads_that_lap_the_ring_do_not_overwrite_each_other),
-          CASE(a_copy_never_waits_for_another_streams_slots), CASE(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it),
+RUN_TESTS(CASE(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result),
+          CASE(uploads_that_lap_the_ring_do_not_overwrite_each_other),
+          CASE(a_copy_never_waits_for_another_streams_slots),
+          CASE(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it),
           CASE(work_on_the_cpu_keeps_its_place_in_the_stream), CASE(a_copy_is_right_when_no_fence_can_be_recorded),
-          CASE(a_failure_half_way_leaves_the_users_memory_alone_and_the_ring_usable), CASE(many_threads_copy_at_once), CASE(an_idle_program_burns_no_cpu))
+          CASE(a_failure_half_way_leaves_the_users_memory_alone_and_the_ring_usable), CASE(many_threads_copy_at_once),
+          CASE(an_idle_program_burns_no_cpu))

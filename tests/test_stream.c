@@ -219,6 +219,6 @@ RUN_TESTS(CASE(a_query_never_waits_and_polling_makes_progress), CASE(priorities_
           CASE(a_wait_orders_one_stream_after_another), CASE(an_event_stands_for_the_work_before_it_and_no_more),
           CASE(elapsed_time_waits_for_its_events_and_says_why_it_has_none), CASE(a_host_call_runs_in_stream_order),
           CASE(work_still_runs_after_its_stream_is_destroyed_and_while_the_program_makes_no_call),
-          CASE(only_a_blocking_stream_is_ordered_with_the_legacy_stream), CASE(a_sync_covers_other_codes_work_on_the_handle),
-          CASE(a_per_thread_stream_is_refused_on_another_thread), CASE(objects_of_two_gpus_mix_only_where_cuda_lets_them),
-          CASE(streams_and_events_leave_nothing_behind))
+          CASE(only_a_blocking_stream_is_ordered_with_the_legacy_stream),
+          CASE(a_sync_covers_other_codes_work_on_the_handle), CASE(a_per_thread_stream_is_refused_on_another_thread),
+          CASE(objects_of_two_gpus_mix_only_where_cuda_lets_them), CASE(streams_and_events_leave_nothing_behind))

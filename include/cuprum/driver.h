@@ -22,8 +22,8 @@ typedef struct cupr_settings {
 CUPR_CHECKED cupr_status cupr_configure(const cupr_settings *settings);
 
 typedef struct cupr_driver_info {
-  int version;      /* in use, as 1000 * major + 10 * minor: the driver's own, or max_cuda if that is lower */
-  int own_version;  /* the driver's own */
+  int version;     /* in use, as 1000 * major + 10 * minor: the driver's own, or max_cuda if that is lower */
+  int own_version; /* the driver's own */
   bool simulated;
   const char *path; /* of the library that was loaded; valid as long as the process */
   uint64_t reserved[4];

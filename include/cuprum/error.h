@@ -37,20 +37,20 @@ CUPR_API int cupr_error_driver_code(void);
 CUPR_API const char *cupr_version(void);
 
 /** Returns a failed status from the enclosing function. */
-#define CUPR_TRY(...) \
-  do { \
-    const cupr_status cupr_tried_ = (__VA_ARGS__); \
-    if (cupr_tried_ != CUPR_OK) return cupr_tried_; \
+#define CUPR_TRY(...)                                                                                                  \
+  do {                                                                                                                 \
+    const cupr_status cupr_tried_ = (__VA_ARGS__);                                                                     \
+    if (cupr_tried_ != CUPR_OK) return cupr_tried_;                                                                    \
   } while (0)
 
 /** On failure prints file, line and message, and exits with 1. The library itself never prints or exits. */
-#define CUPR_MUST(...) \
-  do { \
-    const cupr_status cupr_needed_ = (__VA_ARGS__); \
-    if (cupr_needed_ != CUPR_OK) { \
-      fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, cupr_error_message(), cupr_status_name(cupr_needed_)); \
-      exit(1); \
-    } \
+#define CUPR_MUST(...)                                                                                                 \
+  do {                                                                                                                 \
+    const cupr_status cupr_needed_ = (__VA_ARGS__);                                                                    \
+    if (cupr_needed_ != CUPR_OK) {                                                                                     \
+      fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, cupr_error_message(), cupr_status_name(cupr_needed_));   \
+      exit(1);                                                                                                         \
+    }                                                                                                                  \
   } while (0)
 
 #endif

@@ -66,14 +66,19 @@ __attribute__((warn_unused_result)) inline cupr_status launch(cupr_stream *strea
 #define CUPR_TYPE_(a) __typeof__(((void)0, (a)))
 #define CUPR_CLASS_(a) __builtin_classify_type(((void)0, (a)))
 #define CUPR_INTEGER_(a) (CUPR_CLASS_(a) >= 1 && CUPR_CLASS_(a) <= 4)
-#define CUPR_NEGATIVE_(a) ((CUPR_TYPE_(__builtin_choose_expr(CUPR_INTEGER_(a), (a), 0)))-1 < 1)
-#define CUPR_KIND_(a) \
-  (CUPR_CLASS_(a) == 5 ? CUPR_ARG_POINTER : CUPR_CLASS_(a) == 8 ? CUPR_ARG_FLOAT : !CUPR_INTEGER_(a) ? CUPR_ARG_STRUCT \
-   : CUPR_NEGATIVE_(a) ? CUPR_ARG_SIGNED : CUPR_ARG_UNSIGNED)
-#define CUPR_ARG_(a) { (CUPR_TYPE_(a)[1]){(a)}, (uint32_t)sizeof(CUPR_TYPE_(a)), CUPR_KIND_(a) }
+#define CUPR_NEGATIVE_(a) ((CUPR_TYPE_(__builtin_choose_expr(CUPR_INTEGER_(a), (a), 0))) - 1 < 1)
+#define CUPR_KIND_(a)                                                                                                  \
+  (CUPR_CLASS_(a) == 5   ? CUPR_ARG_POINTER                                                                            \
+   : CUPR_CLASS_(a) == 8 ? CUPR_ARG_FLOAT                                                                              \
+   : !CUPR_INTEGER_(a)   ? CUPR_ARG_STRUCT                                                                             \
+   : CUPR_NEGATIVE_(a)   ? CUPR_ARG_SIGNED                                                                             \
+                         : CUPR_ARG_UNSIGNED)
+#define CUPR_ARG_(a)                                                                                                   \
+  { (CUPR_TYPE_(a)[1]){(a)}, (uint32_t)sizeof(CUPR_TYPE_(a)), CUPR_KIND_(a) }
 
 /* Each list ends with a spare element, since C has no empty arrays. */
-#define CUPR_ARGS_0_(...) { NULL, 0, CUPR_ARG_STRUCT }
+#define CUPR_ARGS_0_(...)                                                                                              \
+  { NULL, 0, CUPR_ARG_STRUCT }
 #define CUPR_ARGS_1_(a, ...) CUPR_ARG_(a), CUPR_ARGS_0_(__VA_ARGS__)
 #define CUPR_ARGS_2_(a, ...) CUPR_ARG_(a), CUPR_ARGS_1_(__VA_ARGS__)
 #define CUPR_ARGS_3_(a, ...) CUPR_ARG_(a), CUPR_ARGS_2_(__VA_ARGS__)
@@ -107,10 +112,15 @@ __attribute__((warn_unused_result)) inline cupr_status launch(cupr_stream *strea
 #define CUPR_ARGS_31_(a, ...) CUPR_ARG_(a), CUPR_ARGS_30_(__VA_ARGS__)
 #define CUPR_ARGS_32_(a, ...) CUPR_ARG_(a), CUPR_ARGS_31_(__VA_ARGS__)
 
-#define CUPR_PICK_(_0, _1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, _17, _18, _19, _20, _21, _22, _23, _24, _25, _26, _27, _28, _29, _30, _31, _32, n, ...) n
-#define CUPR_COUNT_(...) CUPR_PICK_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
-#define CUPR_CALL_(n, stream, kernel, config, ...) \
-  cupr_launch((stream), (kernel), (const cupr_launch_config[1]){config}, (const cupr_arg[]){CUPR_ARGS_##n##_(__VA_ARGS__)}, n)
+#define CUPR_PICK_(_0, _1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, _17, _18, _19, _20, _21, \
+                   _22, _23, _24, _25, _26, _27, _28, _29, _30, _31, _32, n, ...)                                      \
+  n
+#define CUPR_COUNT_(...)                                                                                               \
+  CUPR_PICK_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10,  \
+             9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
+#define CUPR_CALL_(n, stream, kernel, config, ...)                                                                     \
+  cupr_launch((stream), (kernel), (const cupr_launch_config[1]){config},                                               \
+              (const cupr_arg[]){CUPR_ARGS_##n##_(__VA_ARGS__)}, n)
 #define CUPR_EXPAND_(n, ...) CUPR_CALL_(n, __VA_ARGS__)
 #define CUPR_LAUNCH_(stream, kernel, ...) CUPR_EXPAND_(CUPR_COUNT_(__VA_ARGS__), stream, kernel, __VA_ARGS__, ~)
 

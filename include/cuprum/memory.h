@@ -42,7 +42,8 @@ CUPR_CHECKED cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, siz
                                           const cupr_memory_options *options, void *pointer);
 
 /** CUPR_ALLOC(stream, count, &typed_pointer): count elements of device memory. */
-#define CUPR_ALLOC(stream, count, pointer) cupr_alloc_array((stream), (size_t)(count), sizeof **(pointer), NULL, (pointer))
+#define CUPR_ALLOC(stream, count, pointer)                                                                             \
+  cupr_alloc_array((stream), (size_t)(count), sizeof **(pointer), NULL, (pointer))
 
 /** Retires a block of either sort once its queued uses, and all that this stream has queued, are done. Never waits.
  * NULL memory does nothing. Anything but the start of a live block is CUPR_ERR_ARGUMENT. */

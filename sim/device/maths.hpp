@@ -2,15 +2,15 @@
 #pragma once
 
 // C's pair of functions, and C++'s overloads for float and for the integers.
-#define SIM_UNARY(name) \
-  extern "C" double name(double) noexcept; \
-  extern "C" float name##f(float) noexcept; \
-  inline float name(float x) { return name##f(x); } \
+#define SIM_UNARY(name)                                                                                                \
+  extern "C" double name(double) noexcept;                                                                             \
+  extern "C" float name##f(float) noexcept;                                                                            \
+  inline float name(float x) { return name##f(x); }                                                                    \
   template <class T> inline double name(T x) { return name(double(x)); }
-#define SIM_BINARY(name) \
-  extern "C" double name(double, double) noexcept; \
-  extern "C" float name##f(float, float) noexcept; \
-  inline float name(float x, float y) { return name##f(x, y); } \
+#define SIM_BINARY(name)                                                                                               \
+  extern "C" double name(double, double) noexcept;                                                                     \
+  extern "C" float name##f(float, float) noexcept;                                                                     \
+  inline float name(float x, float y) { return name##f(x, y); }                                                        \
   template <class T, class U> inline double name(T x, U y) { return name(double(x), double(y)); }
 // clang-format off
 SIM_UNARY(acos) SIM_UNARY(acosh) SIM_UNARY(asin) SIM_UNARY(asinh) SIM_UNARY(atan) SIM_UNARY(atanh) SIM_UNARY(cbrt)
@@ -24,21 +24,21 @@ SIM_BINARY(hypot) SIM_BINARY(nextafter) SIM_BINARY(pow) SIM_BINARY(remainder)
 #undef SIM_UNARY
 #undef SIM_BINARY
 
-extern "C" {
-double fma(double, double, double) noexcept;
-float fmaf(float, float, float) noexcept;
-double ldexp(double, int) noexcept;
-float ldexpf(float, int) noexcept;
-double frexp(double, int *) noexcept;
-float frexpf(float, int *) noexcept;
-double modf(double, double *) noexcept;
-float modff(float, float *) noexcept;
-void sincos(double, double *, double *) noexcept;
-void sincosf(float, float *, float *) noexcept;
-long lrint(double) noexcept;
-long lrintf(float) noexcept;
-long lround(double) noexcept;
-long lroundf(float) noexcept;
+                                extern "C" {
+  double fma(double, double, double) noexcept;
+  float fmaf(float, float, float) noexcept;
+  double ldexp(double, int) noexcept;
+  float ldexpf(float, int) noexcept;
+  double frexp(double, int *) noexcept;
+  float frexpf(float, int *) noexcept;
+  double modf(double, double *) noexcept;
+  float modff(float, float *) noexcept;
+  void sincos(double, double *, double *) noexcept;
+  void sincosf(float, float *, float *) noexcept;
+  long lrint(double) noexcept;
+  long lrintf(float) noexcept;
+  long lround(double) noexcept;
+  long lroundf(float) noexcept;
 }
 
 inline float fma(float x, float y, float z) { return fmaf(x, y, z); }
@@ -53,12 +53,14 @@ template <class T> inline bool isinf(T x) { return __builtin_isinf(x); }
 template <class T> inline bool isfinite(T x) { return __builtin_isfinite(x); }
 template <class T> inline bool signbit(T x) { return __builtin_signbit(x); }
 
-#define SIM_ORDERED(T, U, R, least, most) \
-  inline R min(T a, U b) { return least; } \
+#define SIM_ORDERED(T, U, R, least, most)                                                                              \
+  inline R min(T a, U b) { return least; }                                                                             \
   inline R max(T a, U b) { return most; }
 #define SIM_INTEGERS(T, U, R) SIM_ORDERED(T, U, R, R(b) < R(a) ? b : a, R(b) > R(a) ? b : a)
-#define SIM_WIDTH(S, U) \
-  SIM_INTEGERS(S, S, S) SIM_INTEGERS(U, U, U) SIM_INTEGERS(S, U, U) SIM_INTEGERS(U, S, U) inline S abs(S x) { return x < 0 ? -x : x; }
+#define SIM_WIDTH(S, U)                                                                                                \
+  SIM_INTEGERS(S, S, S) SIM_INTEGERS(U, U, U) SIM_INTEGERS(S, U, U) SIM_INTEGERS(U, S, U) inline S abs(S x) {          \
+    return x < 0 ? -x : x;                                                                                             \
+  }
 typedef unsigned long cupr_sim_ulong;
 typedef long long cupr_sim_llong;
 typedef unsigned long long cupr_sim_ullong;
@@ -97,18 +99,20 @@ inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline int __clz(int x) { return x ? __builtin_clz(unsigned(x)) : 32; }
 inline int __clzll(long long x) { return x ? __builtin_clzll(cupr_sim_ullong(x)) : 64; }
 inline unsigned __umulhi(unsigned x, unsigned y) { return unsigned(cupr_sim_ullong(x) * y >> 32); }
-inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) { return cupr_sim_ullong(__uint128_t(x) * y >> 64); }
+inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
+  return cupr_sim_ullong(__uint128_t(x) * y >> 64);
+}
 inline unsigned __brev(unsigned x) {
   unsigned reversed = 0;
   for (int i = 0; i < 32; i++) reversed |= (x >> i & 1) << (31 - i);
   return reversed;
 }
 
-#define SIM_REINTERPRET(name, From, To) \
-  inline To name(From from) { \
-    To to; \
-    __builtin_memcpy(&to, &from, sizeof to); \
-    return to; \
+#define SIM_REINTERPRET(name, From, To)                                                                                \
+  inline To name(From from) {                                                                                          \
+    To to;                                                                                                             \
+    __builtin_memcpy(&to, &from, sizeof to);                                                                           \
+    return to;                                                                                                         \
   }
 SIM_REINTERPRET(__float_as_int, float, int)
 SIM_REINTERPRET(__float_as_uint, float, unsigned)

@@ -19,14 +19,22 @@
 typedef decltype(sizeof 0) size_t;
 typedef decltype((char *)0 - (char *)0) ptrdiff_t;
 
-#define SIM_VECTORS(name, T, align2, align4) \
-  struct name##1 { T x; }; \
-  struct alignas(align2) name##2 { T x, y; }; \
-  struct name##3 { T x, y, z; }; \
-  struct alignas(align4) name##4 { T x, y, z, w; }; \
-  inline name##1 make_##name##1(T x) { return {x}; } \
-  inline name##2 make_##name##2(T x, T y) { return {x, y}; } \
-  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
+#define SIM_VECTORS(name, T, align2, align4)                                                                           \
+  struct name##1 {                                                                                                     \
+    T x;                                                                                                               \
+  };                                                                                                                   \
+  struct alignas(align2) name##2 {                                                                                     \
+    T x, y;                                                                                                            \
+  };                                                                                                                   \
+  struct name##3 {                                                                                                     \
+    T x, y, z;                                                                                                         \
+  };                                                                                                                   \
+  struct alignas(align4) name##4 {                                                                                     \
+    T x, y, z, w;                                                                                                      \
+  };                                                                                                                   \
+  inline name##1 make_##name##1(T x) { return {x}; }                                                                   \
+  inline name##2 make_##name##2(T x, T y) { return {x, y}; }                                                           \
+  inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                                                   \
   inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 SIM_VECTORS(char, signed char, 2, 4)
 SIM_VECTORS(uchar, unsigned char, 2, 4)
@@ -77,7 +85,9 @@ struct turn {
   const sim_services *operator->() const { return cupr_sim_module.services; }
 };
 
-template <class T> constexpr sim_parameter_kind kind_of(const T *) { return __is_class(T) || __is_union(T) || sizeof(T) > 8 ? SIM_STRUCT : SIM_INTEGER; }
+template <class T> constexpr sim_parameter_kind kind_of(const T *) {
+  return __is_class(T) || __is_union(T) || sizeof(T) > 8 ? SIM_STRUCT : SIM_INTEGER;
+}
 template <class T> constexpr sim_parameter_kind kind_of(T *const *) { return SIM_POINTER; }
 constexpr sim_parameter_kind kind_of(const float *) { return SIM_FLOAT; }
 constexpr sim_parameter_kind kind_of(const double *) { return SIM_FLOAT; }
@@ -90,12 +100,15 @@ template <class F, F entry> struct kernel;
 template <class... A, void (*entry)(A...)> struct kernel<void (*)(A...), entry> : sim_kernel {
   kernel(unsigned thread_limit, int shares) {
     static const sim_parameter list[] = {{sizeof(A), alignof(A), kind_of(static_cast<const A *>(nullptr))}..., {}};
-    static_cast<sim_kernel &>(*this) = {cupr_sim_module.kernels, reinterpret_cast<void (*)()>(entry), run, list, sizeof...(A), thread_limit, shares};
+    static_cast<sim_kernel &>(*this) = {
+        cupr_sim_module.kernels, reinterpret_cast<void (*)()>(entry), run, list, sizeof...(A), thread_limit, shares};
     cupr_sim_module.kernels = this;
     cupr_sim_module.dynamic_shared = shared_bytes;
   }
 
-  template <size_t... I> static void call(void *const *arguments, indices<I...>) { entry(*static_cast<A *>(arguments[I])...); }
+  template <size_t... I> static void call(void *const *arguments, indices<I...>) {
+    entry(*static_cast<A *>(arguments[I])...);
+  }
 
   static void run(const sim_position *at, void *const *arguments) {
     threadIdx = {at->thread.x, at->thread.y, at->thread.z};

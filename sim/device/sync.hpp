@@ -86,21 +86,25 @@ template <class T> inline T __shfl_xor_sync(unsigned mask, T value, int flip, in
   return cupr_sim::shuffle(mask, value, int(source <= (own | unsigned(width - 1)) ? source : own), SIM_WARP);
 }
 
-#define SIM_OPERATION(atomic, reduction, expression) \
-  template <class T> inline T atomic(T *address, typename cupr_sim::same<T>::type b) { \
-    return cupr_sim::update(address, [=](T a) { return T(expression); }); \
-  } \
-  template <class T> inline T atomic##_block(T *address, typename cupr_sim::same<T>::type b) { return atomic(address, b); } \
-  template <class T> inline T atomic##_system(T *address, typename cupr_sim::same<T>::type b) { return atomic(address, b); } \
+#define SIM_OPERATION(atomic, reduction, expression)                                                                   \
+  template <class T> inline T atomic(T *address, typename cupr_sim::same<T>::type b) {                                 \
+    return cupr_sim::update(address, [=](T a) { return T(expression); });                                              \
+  }                                                                                                                    \
+  template <class T> inline T atomic##_block(T *address, typename cupr_sim::same<T>::type b) {                         \
+    return atomic(address, b);                                                                                         \
+  }                                                                                                                    \
+  template <class T> inline T atomic##_system(T *address, typename cupr_sim::same<T>::type b) {                        \
+    return atomic(address, b);                                                                                         \
+  }                                                                                                                    \
   reduction
-#define SIM_REDUCTION(name, expression) \
-  template <class T> inline T name(unsigned mask, T value) { \
-    return cupr_sim::warp<T>(mask, value).reduce([](T a, T b) { return T(expression); }); \
+#define SIM_REDUCTION(name, expression)                                                                                \
+  template <class T> inline T name(unsigned mask, T value) {                                                           \
+    return cupr_sim::warp<T>(mask, value).reduce([](T a, T b) { return T(expression); });                              \
   }
 SIM_OPERATION(atomicAdd, SIM_REDUCTION(__reduce_add_sync, a + b), a + b)
 SIM_OPERATION(atomicMin, SIM_REDUCTION(__reduce_min_sync, b < a ? b : a), b < a ? b : a)
 SIM_OPERATION(atomicMax, SIM_REDUCTION(__reduce_max_sync, b > a ? b : a), b > a ? b : a)
-SIM_OPERATION(atomicAnd, SIM_REDUCTION(__reduce_and_sync, a & b), a & b)
+SIM_OPERATION(atomicAnd, SIM_REDUCTION(__reduce_and_sync, a &b), a &b)
 SIM_OPERATION(atomicOr, SIM_REDUCTION(__reduce_or_sync, a | b), a | b)
 SIM_OPERATION(atomicXor, SIM_REDUCTION(__reduce_xor_sync, a ^ b), a ^ b)
 SIM_OPERATION(atomicSub, , a - b)
@@ -113,7 +117,8 @@ SIM_OPERATION(atomicDec, , a == 0 || a > b ? b : a - 1)
 inline void __nanosleep(unsigned nanoseconds) { cupr_sim::turn()->sleep(nanoseconds); }
 
 // A failed exchange is how a lock spins, so it gives the block's other threads a turn.
-template <class T> inline T atomicCAS(T *address, typename cupr_sim::same<T>::type expected, typename cupr_sim::same<T>::type desired) {
+template <class T>
+inline T atomicCAS(T *address, typename cupr_sim::same<T>::type expected, typename cupr_sim::same<T>::type desired) {
   const T before = cupr_sim::update(address, [=](T a) { return a == expected ? desired : a; });
   if (before != expected) __nanosleep(0);
   return before;
@@ -134,6 +139,8 @@ inline void __trap() { cupr_sim::turn()->trap(0); }
 #ifdef NDEBUG
 #define assert(condition) ((void)0)
 #else
-#define assert(condition) \
-  ((condition) ? (void)0 : (printf("%s:%d: assertion `%s` failed\n", __FILE__, __LINE__, #condition), cupr_sim::turn()->trap(1)))
+#define assert(condition)                                                                                              \
+  ((condition)                                                                                                         \
+       ? (void)0                                                                                                       \
+       : (printf("%s:%d: assertion `%s` failed\n", __FILE__, __LINE__, #condition), cupr_sim::turn()->trap(1)))
 #endif

@@ -21,7 +21,8 @@ static bool normal_pci_address(const char *text, char address[16]) {
   if (count < 2) return false;
   if (count == 2) memmove(parts + 1, parts, 2 * sizeof *parts), parts[0] = 0;
   if (*end == '.' && isxdigit((unsigned char)*text)) parts[3] = strtoul(text, &end, 16);
-  if (end[strspn(end, " \t\r\n")] || parts[0] > 0xfffff || parts[1] > 0xff || parts[2] > 0x1f || parts[3] > 7) return false;
+  if (end[strspn(end, " \t\r\n")] || parts[0] > 0xfffff || parts[1] > 0xff || parts[2] > 0x1f || parts[3] > 7)
+    return false;
   snprintf(address, 16, "%04lx:%02lx:%02lx.%lx", parts[0], parts[1], parts[2], parts[3]);
   return true;
 }
@@ -82,7 +83,7 @@ cupr_status devices_list(void) {
 }
 
 /* The one reference is never released: other libraries share the context, and the last release would reset it. */
-static CUresult retain_context(cupr_device *device, CUcontext *context) {
+SLOW_PATH static CUresult retain_context(cupr_device *device, CUcontext *context) {
   static os_mutex lock = OS_MUTEX_INIT; /* guards the making of contexts */
   os_mutex_lock(&lock);
   CUresult result = CUDA_SUCCESS;
@@ -123,8 +124,9 @@ cupr_status cupr_device_get(int ordinal, cupr_device **device) {
   NEED_OUTPUT(device);
   CUPR_TRY(process_start());
   if (ordinal < 0 || ordinal >= device_count)
-    return FAIL(CUPR_ERR_NO_DEVICE, "there is no GPU %d: this process sees %d, counted from 0. See CUDA_VISIBLE_DEVICES",
-                ordinal, device_count);
+    return FAIL(CUPR_ERR_NO_DEVICE,
+                "there is no GPU %d: this process sees %d, counted from 0. See CUDA_VISIBLE_DEVICES", ordinal,
+                device_count);
   *device = &devices[ordinal];
   return CUPR_OK;
 }
@@ -137,7 +139,8 @@ cupr_status cupr_device_find(const char *pci_address_or_uuid, cupr_device **devi
   char wanted[UUID_DIGITS + 1], uuid[UUID_DIGITS + 1];
   const bool by_address = normal_pci_address(text, wanted);
   if (!by_address && !normal_uuid(text, wanted))
-    return REFUSE("\"%.80s\" is neither a PCI address, such as 0000:3b:00.0, nor a UUID as nvidia-smi -L prints it", text);
+    return REFUSE("\"%.80s\" is neither a PCI address, such as 0000:3b:00.0, nor a UUID as nvidia-smi -L prints it",
+                  text);
   if (!by_address && !devices[0].info.uuid[0])
     return FAIL(CUPR_ERR_UNSUPPORTED, "finding a GPU by UUID needs a driver for CUDA 9.2. Use its PCI address");
   for (cupr_device *each = devices; each < devices + device_count && !*device; each++) {
@@ -162,8 +165,10 @@ cupr_status cupr_device_attribute(const cupr_device *device, int attribute, int 
   NEED_OUTPUT(value);
   NEED(device);
   if (attribute <= 0) return REFUSE("%d is not a device attribute: their numbers start at 1", attribute);
-  const CUresult result = process_barred() ? process_barred() : cu.cuDeviceGetAttribute(value, attribute, device->handle);
-  if (result != CUDA_ERROR_INVALID_VALUE) return CHECK(result, "cannot read attribute %d of GPU %d", attribute, device->ordinal);
+  const CUresult result =
+      process_barred() ? process_barred() : cu.cuDeviceGetAttribute(value, attribute, device->handle);
+  if (result != CUDA_ERROR_INVALID_VALUE)
+    return CHECK(result, "cannot read attribute %d of GPU %d", attribute, device->ordinal);
   error_set(result, "this driver (CUDA %d.%d) does not know device attribute %d; a newer one may",
             VERSION_PARTS(driver.own_version), attribute);
   return CUPR_ERR_UNSUPPORTED;
@@ -173,7 +178,8 @@ cupr_status cupr_device_free_bytes(cupr_device *device, size_t *bytes) {
   NEED_OUTPUT(bytes);
   NEED(device);
   size_t total;
-  return CHECK(ON_DEVICE(device, cu.cuMemGetInfo_v2(bytes, &total)), "cannot ask GPU %d for its free memory", device->ordinal);
+  return CHECK(ON_DEVICE(device, cu.cuMemGetInfo_v2(bytes, &total)), "cannot ask GPU %d for its free memory",
+               device->ordinal);
 }
 
 cupr_status cupr_device_context(cupr_device *device, struct CUctx_st **context) {
@@ -193,8 +199,10 @@ cupr_status cupr_device_push(cupr_device *device) {
 cupr_status cupr_device_pop(cupr_device *device) {
   NEED(device);
   CUcontext current = NULL;
-  CUPR_TRY(CHECK(process_barred() ? process_barred() : cu.cuCtxGetCurrent(&current), "cannot pop GPU %d", device->ordinal));
+  CUPR_TRY(
+      CHECK(process_barred() ? process_barred() : cu.cuCtxGetCurrent(&current), "cannot pop GPU %d", device->ordinal));
   if (!current || current != device->context)
-    return REFUSE("cannot pop GPU %d: its context is not current on this thread. Pair each pop with a push", device->ordinal);
+    return REFUSE("cannot pop GPU %d: its context is not current on this thread. Pair each pop with a push",
+                  device->ordinal);
   return CHECK(cu.cuCtxPopCurrent_v2(&current), "cannot pop GPU %d", device->ordinal);
 }

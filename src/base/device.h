@@ -40,21 +40,21 @@ CUresult context_enter(cupr_device *device, context_scope *scope);
 CUresult context_leave(const context_scope *scope, CUresult result);
 
 /* IN_CONTEXT(device, call) yields the CUresult of an expression that is evaluated in the device's context. */
-#define IN_CONTEXT(device, call) \
-  __extension__({ \
-    context_scope scope; \
-    const CUresult entered = context_enter(device, &scope); \
-    entered ? entered : context_leave(&scope, (call)); \
+#define IN_CONTEXT(device, call)                                                                                       \
+  __extension__({                                                                                                      \
+    context_scope scope;                                                                                               \
+    const CUresult entered = context_enter(device, &scope);                                                            \
+    entered ? entered : context_leave(&scope, (call));                                                                 \
   })
 
 /* The same in relaxed capture mode, for calls that queue no work: in the default mode most of those would ruin a
  * capture that this thread, or any other, has open. */
-#define ON_DEVICE(device, call) \
-  IN_CONTEXT(device, __extension__({ \
-    const CUstreamCaptureMode mode = driver_exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED); \
-    const CUresult relaxed = (call); \
-    driver_exchange_capture_mode(mode); \
-    relaxed; \
-  }))
+#define ON_DEVICE(device, call)                                                                                        \
+  IN_CONTEXT(device, __extension__({                                                                                   \
+               const CUstreamCaptureMode mode = driver_exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);          \
+               const CUresult relaxed = (call);                                                                        \
+               driver_exchange_capture_mode(mode);                                                                     \
+               relaxed;                                                                                                \
+             }))
 
 #endif

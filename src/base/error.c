@@ -58,10 +58,19 @@ int cupr_error_driver_code(void) { return last.code; }
 
 const char *cupr_status_name(cupr_status status) {
 #define NAME(status) [status] = #status
-  static const char *const names[] = {
-      NAME(CUPR_OK), NAME(CUPR_ERR_ARGUMENT), NAME(CUPR_ERR_NO_DRIVER), NAME(CUPR_ERR_NO_DEVICE),
-      NAME(CUPR_ERR_UNSUPPORTED), NAME(CUPR_ERR_OUT_OF_MEMORY), NAME(CUPR_ERR_NOT_FOUND), NAME(CUPR_ERR_COMPILE),
-      NAME(CUPR_ERR_CAPTURE), NAME(CUPR_ERR_IO), NAME(CUPR_ERR_DEVICE_LOST), NAME(CUPR_ERR_FORKED), NAME(CUPR_ERR_DRIVER)};
+  static const char *const names[] = {NAME(CUPR_OK),
+                                      NAME(CUPR_ERR_ARGUMENT),
+                                      NAME(CUPR_ERR_NO_DRIVER),
+                                      NAME(CUPR_ERR_NO_DEVICE),
+                                      NAME(CUPR_ERR_UNSUPPORTED),
+                                      NAME(CUPR_ERR_OUT_OF_MEMORY),
+                                      NAME(CUPR_ERR_NOT_FOUND),
+                                      NAME(CUPR_ERR_COMPILE),
+                                      NAME(CUPR_ERR_CAPTURE),
+                                      NAME(CUPR_ERR_IO),
+                                      NAME(CUPR_ERR_DEVICE_LOST),
+                                      NAME(CUPR_ERR_FORKED),
+                                      NAME(CUPR_ERR_DRIVER)};
   return (size_t)status < COUNT_OF(names) ? names[status] : "an unknown cupr_status";
 }
 

@@ -8,10 +8,10 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* No argument may point into the present message. */
-PRINTF_LIKE(2) __attribute__((cold)) void error_set(CUresult code, const char *format, ...);
+PRINTF_LIKE(2) __attribute__((cold, noinline)) void error_set(CUresult code, const char *format, ...);
 
 /* Sets "<text>: <what the result means>". */
-PRINTF_LIKE(2) __attribute__((cold)) cupr_status error_set_result(CUresult result, const char *format, ...);
+PRINTF_LIKE(2) __attribute__((cold, noinline)) cupr_status error_set_result(CUresult result, const char *format, ...);
 
 /* Adds a log of any length to a short message, on a new line. */
 void error_append(const char *log);
@@ -21,25 +21,25 @@ void error_append(const char *log);
 #define REFUSE(...) FAIL(CUPR_ERR_ARGUMENT, __VA_ARGS__)
 
 /* CHECK(CUresult, format, ...) yields CUPR_OK, or the result's status. The text says what could not be done. */
-#define CHECK(call, ...) \
-  __extension__({ \
-    const CUresult checked = (call); \
-    const cupr_status failure = checked ? error_set_result(checked, __VA_ARGS__) : CUPR_OK; \
-    if (checked && !failure) __builtin_unreachable(); \
-    failure; \
+#define CHECK(call, ...)                                                                                               \
+  __extension__({                                                                                                      \
+    const CUresult checked = (call);                                                                                   \
+    const cupr_status failure = checked ? error_set_result(checked, __VA_ARGS__) : CUPR_OK;                            \
+    if (checked && !failure) __builtin_unreachable();                                                                  \
+    failure;                                                                                                           \
   })
 
 /* Returns from a public call if an argument is NULL. */
-#define NEED(argument) \
-  do { \
-    if (!(argument)) return REFUSE("%s: `%s` is NULL", __func__, #argument); \
+#define NEED(argument)                                                                                                 \
+  do {                                                                                                                 \
+    if (!(argument)) return REFUSE("%s: `%s` is NULL", __func__, #argument);                                           \
   } while (0)
 
 /* The same for an output, which it clears. */
-#define NEED_OUTPUT(output) \
-  do { \
-    NEED(output); \
-    __builtin_memset(output, 0, sizeof(__typeof__(*(output)))); \
+#define NEED_OUTPUT(output)                                                                                            \
+  do {                                                                                                                 \
+    NEED(output);                                                                                                      \
+    __builtin_memset(output, 0, sizeof(__typeof__(*(output))));                                                        \
   } while (0)
 
 static inline bool all_zero(const uint64_t *words, size_t count) {
@@ -49,20 +49,21 @@ static inline bool all_zero(const uint64_t *words, size_t count) {
 }
 
 /* Returns from a public call if a struct's reserved space is in use. */
-#define NEED_RESERVED_ZERO(options) \
-  do { \
-    if (!all_zero((options)->reserved, sizeof(options)->reserved / sizeof(uint64_t))) \
-      return REFUSE("%s: the reserved fields of `%s` are not zero. Initialise the whole struct, as in {0}", __func__, #options); \
+#define NEED_RESERVED_ZERO(options)                                                                                    \
+  do {                                                                                                                 \
+    if (!all_zero((options)->reserved, sizeof(options)->reserved / sizeof(uint64_t)))                                  \
+      return REFUSE("%s: the reserved fields of `%s` are not zero. Initialise the whole struct, as in {0}", __func__,  \
+                    #options);                                                                                         \
   } while (0)
 
 /* Replaces NULL options by the defaults, and checks others. */
-#define TAKE_OPTIONS(options) \
-  do { \
-    static const __typeof__(*(options)) defaults; \
-    if (options) \
-      NEED_RESERVED_ZERO(options); \
-    else \
-      (options) = &defaults; \
+#define TAKE_OPTIONS(options)                                                                                          \
+  do {                                                                                                                 \
+    static const __typeof__(*(options)) defaults;                                                                      \
+    if (options)                                                                                                       \
+      NEED_RESERVED_ZERO(options);                                                                                     \
+    else                                                                                                               \
+      (options) = &defaults;                                                                                           \
   } while (0)
 
 #endif

@@ -7,7 +7,8 @@
 
 _Atomic CUresult process_barrier;
 
-static os_mutex start_lock = OS_MUTEX_INIT; /* guards the settings, the driver's table and the device list until started */
+static os_mutex start_lock =
+    OS_MUTEX_INIT; /* guards the settings, the driver's table and the device list until started */
 static atomic_bool started;
 static atomic_int lock_users; /* a child can't take a lock that another of the parent's threads held */
 

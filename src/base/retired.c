@@ -37,7 +37,7 @@ static CUresult dispose_ready(const cupr_device *device, use_set *pending) {
   return first;
 }
 
-CUresult retired_collect(cupr_device *device, bool wait) {
+SLOW_PATH CUresult retired_collect(cupr_device *device, bool wait) {
   use_set pending = {0};
   CUresult result = dispose_ready(device, &pending);
   if (pending.count && !result) {

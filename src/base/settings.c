@@ -65,9 +65,11 @@ static cupr_status keep_path(const char *name, const char *path, char kept[OS_PA
 }
 
 cupr_status settings_choose(const cupr_settings *given) {
-  struct chosen next = {.copy_threads = given->copy_threads,
-                        .sim = {.devices = given->sim_devices, .memory_mib = given->sim_memory_mib, .seed = given->sim_seed}};
-  if (given->copy_threads > MAX_COPY_THREADS) return REFUSE("the setting copy_threads is past the limit of %d", MAX_COPY_THREADS);
+  struct chosen next = {
+      .copy_threads = given->copy_threads,
+      .sim = {.devices = given->sim_devices, .memory_mib = given->sim_memory_mib, .seed = given->sim_seed}};
+  if (given->copy_threads > MAX_COPY_THREADS)
+    return REFUSE("the setting copy_threads is past the limit of %d", MAX_COPY_THREADS);
   if (given->sim_devices < 0 || given->sim_devices > SIM_MAX_DEVICES)
     return REFUSE("the setting sim_devices must be from 1 to %d", SIM_MAX_DEVICES);
   if (given->sim_memory_mib > MAX_SIM_MEMORY_MIB)

@@ -31,7 +31,6 @@ static timeline *add_timeline(cupr_device *device) {
   if (!line) return NULL;
   line->device = device;
   line->open = true;
-  os_mutex_init(&line->submit_lock);
   os_mutex_init(&line->fence_lock);
   ledger_lock();
   line->next = timelines;
@@ -61,8 +60,8 @@ uint64_t timeline_sent(const timeline *line) {
 
 CUresult timeline_send(use point) {
   if (use_finished(point) || point.number <= timeline_sent(point.timeline)) return CUDA_SUCCESS;
-  os_mutex_lock(&point.timeline->submit_lock); /* another thread is handing it over */
-  os_mutex_unlock(&point.timeline->submit_lock);
+  os_spin_lock(&point.timeline->submit_lock); /* another thread is handing it over */
+  os_spin_unlock(&point.timeline->submit_lock);
   return CUDA_SUCCESS;
 }
 
@@ -89,7 +88,9 @@ void timeline_finish(use point) {
 
 /* The functions from here to timeline_fence run under fence_lock, in the device's context. */
 
-static fence *fence_at(timeline *line, unsigned index) { return &line->fences[(line->first_fence + index) % TIMELINE_FENCES]; }
+static fence *fence_at(timeline *line, unsigned index) {
+  return &line->fences[(line->first_fence + index) % TIMELINE_FENCES];
+}
 
 static void drop_finished_fences(timeline *line) {
   while (line->fence_count && fence_at(line, 0)->number <= line->finished) {
@@ -150,12 +151,12 @@ static CUresult poll(timeline *line, bool callers) {
   return query_fences(line, sent.number);
 }
 
-#define WITH_FENCES(line, call) \
-  __extension__({ \
-    os_mutex_lock(&(line)->fence_lock); \
-    const CUresult fenced = ON_DEVICE((line)->device, call); \
-    os_mutex_unlock(&(line)->fence_lock); \
-    fenced; \
+#define WITH_FENCES(line, call)                                                                                        \
+  __extension__({                                                                                                      \
+    os_mutex_lock(&(line)->fence_lock);                                                                                \
+    const CUresult fenced = ON_DEVICE((line)->device, call);                                                           \
+    os_mutex_unlock(&(line)->fence_lock);                                                                              \
+    fenced;                                                                                                            \
   })
 
 CUresult timeline_fence(use point, fence *found) {

@@ -34,17 +34,17 @@ struct timeline {
 
   /* Written under the ledger. */
   _Atomic uint64_t issued;
-  _Atomic uint64_t host_call;         /* the last work that is a host call, or waits behind one */
-  use after[TIMELINE_PREDECESSORS];   /* points that all later work is known to follow; forgetting one is safe */
+  _Atomic uint64_t host_call;       /* the last work that is a host call, or waits behind one */
+  use after[TIMELINE_PREDECESSORS]; /* points that all later work is known to follow; forgetting one is safe */
   unsigned next_forgotten;
-  atomic_bool open;                   /* a stream has it */
-  atomic_bool exposed;                /* other code has the stream's handle, and may queue on it or capture it */
-  atomic_bool shared;                 /* ordered with other streams without our seeing it: blocking, or borrowed */
+  atomic_bool open;    /* a stream has it */
+  atomic_bool exposed; /* other code has the stream's handle, and may queue on it or capture it */
+  atomic_bool shared;  /* ordered with other streams without our seeing it: blocking, or borrowed */
 
   _Atomic uint64_t unsent;   /* the first number that the driver has not been given yet, or 0 */
   _Atomic uint64_t finished; /* only grows */
 
-  os_mutex submit_lock; /* held from taking a number until the driver has the work */
+  os_spinlock submit_lock; /* held from taking a number until the driver has the work */
 
   os_mutex fence_lock; /* guards the rest */
   CUstream handle;     /* NULL once closed */
@@ -79,7 +79,9 @@ static inline uint64_t timeline_advance(timeline *line) {
 }
 
 /* Ledger held. A point after all that the stream has queued, other code's work included. */
-static inline use timeline_now(timeline *line) { return (use){line, line->exposed ? timeline_advance(line) : line->issued}; }
+static inline use timeline_now(timeline *line) {
+  return (use){line, line->exposed ? timeline_advance(line) : line->issued};
+}
 
 /* The last number whose work is with the driver. */
 uint64_t timeline_sent(const timeline *line);

@@ -2,17 +2,21 @@
 
 #include <string.h>
 
+SLOW_PATH static bool make_room(use_set *full) {
+  const uint32_t capacity = full->count;
+  uses_prune(full);
+  if (full->count < capacity) return true;
+  use *const grown = malloc(sizeof *grown * 2 * capacity);
+  if (!grown) return false;
+  memcpy(grown, uses_of(full), capacity * sizeof *grown);
+  if (full->capacity) free(full->many);
+  full->many = grown;
+  full->capacity = 2 * capacity;
+  return true;
+}
+
 bool uses_append(use_set *set, use point) {
-  const uint32_t capacity = set->capacity ? set->capacity : INLINE_USES;
-  if (set->count == capacity) uses_prune(set);
-  if (set->count == capacity) {
-    use *const grown = malloc(sizeof *grown * 2 * capacity);
-    if (!grown) return false;
-    memcpy(grown, uses_of(set), set->count * sizeof *grown);
-    if (set->capacity) free(set->many);
-    set->many = grown;
-    set->capacity = 2 * capacity;
-  }
+  if (set->count == (set->capacity ? set->capacity : INLINE_USES) && !make_room(set)) return false;
   uses_of(set)[set->count++] = point;
   return true;
 }

@@ -52,7 +52,8 @@ CUresult uses_await(use_set *set);
 /* Something that queued work keeps alive: a block or a module. */
 typedef struct resource {
   use_set uses;
-  use inherited; /* what a reused block's last owner left unfinished; other streams wait for it before their first use */
+  use inherited; /* what a reused block's last owner left unfinished; other streams wait for it before their first use
+                  */
   bool live;     /* the user has not freed it */
 } resource;
 

@@ -6,24 +6,23 @@
 
 enum {
   MAX_JOBS = 8,
-  DEFAULT_THREADS = 12,
-  SPIN_NS = 200000,
+  DEFAULT_THREADS = 12, /* 8 fill PCIe 5 with cached data; 12 also with streaming stores and page faults */
+  SPIN_NS = 200000,     /* longer than the DMA of the largest chunk, so that no worker sleeps inside a copy */
   SPINS_PER_CLOCK_READ = 32,
 };
 
 static job jobs[MAX_JOBS];
 static atomic_uint jobs_seen; /* no job above this index has ever been used */
-static _Atomic uint64_t last_job_ended;
+static _Atomic uint64_t last_demand;
 
 static os_mutex start_lock = OS_MUTEX_INIT; /* guards the starting of threads */
 static atomic_uint started, enrolled;
 
 /* A worker's number is its rank, and a job takes the lowest ranks: the others go back to sleep. */
-static struct worker {
-  _Alignas(OS_CACHE_LINE) atomic_uint asleep;
-} workers[MAX_COPY_THREADS];
+static struct worker { _Alignas(OS_CACHE_LINE) atomic_uint asleep; } workers[MAX_COPY_THREADS];
 
-unsigned workers_available(void) {
+/* The caller not counted. */
+static unsigned workers_available(void) {
   static atomic_uint threads;
   if (!threads) {
     const size_t most = settings.copy_threads > 0 ? (size_t)settings.copy_threads : DEFAULT_THREADS;
@@ -32,10 +31,15 @@ unsigned workers_available(void) {
   return threads - 1;
 }
 
-bool workers_warm(void) { return os_nanoseconds() - last_job_ended < SPIN_NS; }
+bool workers_in_demand(void) {
+  const uint64_t now = os_nanoseconds(), before = atomic_load_explicit(&last_demand, memory_order_relaxed);
+  atomic_store_explicit(&last_demand, now, memory_order_relaxed);
+  return now - before < SPIN_NS;
+}
 
 static void wake(unsigned rank) {
-  if (rank < started && workers[rank].asleep && atomic_exchange(&workers[rank].asleep, 0)) os_wake(&workers[rank].asleep, 1);
+  if (rank < started && workers[rank].asleep && atomic_exchange(&workers[rank].asleep, 0))
+    os_wake(&workers[rank].asleep, 1);
 }
 
 /* Each wake costs the waker microseconds, so workers wake each other down a tree, starting from rank 0. */
@@ -122,10 +126,7 @@ void job_offer(job *work, size_t count) {
   if (work->helpers) wake(0);
 }
 
-void job_end(job *work) {
-  last_job_ended = os_nanoseconds();
-  work->taken = false;
-}
+void job_end(job *work) { work->taken = false; }
 
 typedef struct counted_job {
   job_function *function;
@@ -142,7 +143,8 @@ static void run_counted(void *data, size_t piece) {
 void workers_run(size_t count, job_function *function, void *data) {
   counted_job counted = {function, data, 0};
   job spare;
-  job *const work = job_begin(&spare, count ? (unsigned)min_size(count - 1, MAX_COPY_THREADS) : 0, run_counted, &counted);
+  job *const work =
+      job_begin(&spare, count ? (unsigned)min_size(count - 1, MAX_COPY_THREADS) : 0, run_counted, &counted);
   job_offer(work, count);
   for (unsigned steps = 0; counted.done < count;)
     if (!job_help(work)) os_backoff(&steps);

@@ -20,11 +20,8 @@ typedef struct job {
   atomic_bool taken;
 } job;
 
-/* How many workers a job can get, the caller not counted. */
-unsigned workers_available(void);
-
-/* Whether a job ended so recently that its workers would still be spinning. */
-bool workers_warm(void);
+/* For a job too small to be worth a wake by itself: whether such jobs come so often that workers would stay up. */
+bool workers_in_demand(void);
 
 /* Returns `spare`, which the workers never see, if no helpers are wanted or too many jobs are running. */
 job *job_begin(job *spare, unsigned helpers, job_function *function, void *data);

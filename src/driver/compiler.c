@@ -15,8 +15,9 @@ typedef struct search {
 
 static bool resolve(os_library *library, compiler *nvrtc) {
   bool complete = true;
-#define RESOLVE(name, since, need, parameters) \
-  nvrtc->name = (nvrtcResult(*) parameters)(library == driver.library ? driver_symbol(#name) : os_library_symbol(library, #name)); \
+#define RESOLVE(name, since, need, parameters)                                                                         \
+  nvrtc->name = (nvrtcResult(*) parameters)(library == driver.library ? driver_symbol(#name)                           \
+                                                                      : os_library_symbol(library, #name));            \
   complete = complete && (nvrtc->name || (need) == OPTIONAL);
   COMPILER_ENTRY_POINTS(RESOLVE) // NOLINT(bugprone-macro-parentheses)
   int major = 0, minor = 0;
@@ -124,7 +125,8 @@ bool compiler_find(const char *path, int gpu_architecture, compiler *found, comp
     os_library *const library = os_library_open(path);
     if (!library) snprintf(state.rejected, sizeof state.rejected, " %s.", os_library_error());
     if (consider(library, &state)) return true;
-    snprintf(why, DRIVER_MESSAGE_BYTES, "CUPRUM_NVRTC does not name an NVRTC that can be used.%s Set it to the path of libnvrtc.so, or unset it.",
+    snprintf(why, DRIVER_MESSAGE_BYTES,
+             "CUPRUM_NVRTC does not name an NVRTC that can be used.%s Set it to the path of libnvrtc.so, or unset it.",
              state.rejected);
     return false;
   }
@@ -133,11 +135,12 @@ bool compiler_find(const char *path, int gpu_architecture, compiler *found, comp
   const int major = gpu_architecture < 75 && driver.own_version >= 13000 ? 12 : driver.own_version / 1000;
   char wheel[64];
   snprintf(wheel, sizeof wheel, major >= 13 ? "'nvidia-cuda-nvrtc==%d.*'" : "nvidia-cuda-nvrtc-cu%d", major);
-  snprintf(why, DRIVER_MESSAGE_BYTES,
-           "no NVRTC was found for sm_%d on a CUDA %d.%d driver.%s Install the CUDA %d toolkit%s%s, or set CUPRUM_NVRTC "
-           "to the path of libnvrtc.so. PTX and cubins load without it.",
-           gpu_architecture, VERSION_PARTS(driver.own_version), state.rejected, major,
-           major >= 11 ? ", or conda's cuda-nvrtc, or run pip install " : "", major >= 11 ? wheel : "");
+  snprintf(
+      why, DRIVER_MESSAGE_BYTES,
+      "no NVRTC was found for sm_%d on a CUDA %d.%d driver.%s Install the CUDA %d toolkit%s%s, or set CUPRUM_NVRTC "
+      "to the path of libnvrtc.so. PTX and cubins load without it.",
+      gpu_architecture, VERSION_PARTS(driver.own_version), state.rejected, major,
+      major >= 11 ? ", or conda's cuda-nvrtc, or run pip install " : "", major >= 11 ? wheel : "");
   return false;
 }
 

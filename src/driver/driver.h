@@ -12,9 +12,7 @@
 #define DRIVER_MEMBER(name, since, need, parameters) CUresult(*name) parameters; // NOLINT(bugprone-macro-parentheses)
 
 /* An optional entry point is NULL when the driver lacks it, or CUPRUM_MAX_CUDA rules it out. */
-extern struct driver_table {
-  DRIVER_ENTRY_POINTS(DRIVER_MEMBER)
-} cu;
+extern struct driver_table { DRIVER_ENTRY_POINTS(DRIVER_MEMBER) } cu;
 
 extern struct driver_state {
   os_library *library;

@@ -29,8 +29,7 @@ static os_library *open_simulator(void) {
 /* Never libcuda.so, which is often the toolkit's stub. */
 static os_library *open_system_driver(void) {
   os_library *library = NULL;
-  const bool found = try_library("/usr/lib/wsl/lib/libcuda.so.1", &library) ||
-                     try_library("libcuda.so.1", &library);
+  const bool found = try_library("/usr/lib/wsl/lib/libcuda.so.1", &library) || try_library("libcuda.so.1", &library);
   return found ? library : NULL;
 }
 
@@ -45,7 +44,8 @@ static os_library *open_library(const char *choice, char *why) {
   else if (choice)
     snprintf(why, DRIVER_MESSAGE_BYTES,
              "CUPRUM_DRIVER names a library that can't be loaded (%s). Set it to sim or to the path of libcuda.so.1, "
-             "or unset it.", os_library_error());
+             "or unset it.",
+             os_library_error());
   else
     snprintf(why, DRIVER_MESSAGE_BYTES,
              "no NVIDIA driver was found (%s). Install the driver, or start a container with --gpus all. " SIM_HINT,
@@ -90,8 +90,9 @@ cupr_status driver_open(const driver_choice *choice, char why[DRIVER_MESSAGE_BYT
     return meaning->status == CUPR_ERR_NO_DEVICE ? CUPR_ERR_NO_DEVICE : CUPR_ERR_NO_DRIVER;
   }
   if (missing || driver.own_version < OLDEST_VERSION) {
-    snprintf(why, DRIVER_MESSAGE_BYTES, "%s is not a driver for CUDA 9.0 or later (%s%s). Install a current driver. " SIM_HINT,
-             path, missing ? "it lacks " : "it is older", missing ? missing : "");
+    snprintf(why, DRIVER_MESSAGE_BYTES,
+             "%s is not a driver for CUDA 9.0 or later (%s%s). Install a current driver. " SIM_HINT, path,
+             missing ? "it lacks " : "it is older", missing ? missing : "");
     return CUPR_ERR_NO_DRIVER;
   }
   const bool capped = choice->max_version && choice->max_version < driver.own_version;

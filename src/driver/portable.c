@@ -1,5 +1,7 @@
 #include "driver/portable.h"
 
+#include <stdatomic.h>
+
 int driver_attribute(CUdevice device, CUdevice_attribute attribute) {
   int value = 0;
   return cu.cuDeviceGetAttribute(&value, attribute, device) ? 0 : value;
@@ -38,6 +40,15 @@ bool driver_capturing(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUresult result = cu.cuStreamIsCapturing ? cu.cuStreamIsCapturing(stream, &status) : CUDA_SUCCESS;
   return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static atomic_bool launch_needs_context;
+
+bool driver_may_launch_without_context(void) { return driver.version >= 12000 && !launch_needs_context; }
+
+bool driver_wanted_context(CUresult launched) {
+  if (launched != CUDA_ERROR_INVALID_CONTEXT && launched != CUDA_ERROR_INVALID_HANDLE) return false;
+  return launch_needs_context = true;
 }
 
 /* Synchronising a context ruins every capture in it, in any mode, and we can't see other libraries' captures.

@@ -22,6 +22,11 @@ static inline CUstreamCaptureMode driver_exchange_capture_mode(CUstreamCaptureMo
   return mode;
 }
 
+/* Recent drivers take a launch's context from its stream if the thread has none, which saves a push and a pop: 2% of
+ * a launch. No version is promised to, so we try, and stop for good at the first refusal. */
+bool driver_may_launch_without_context(void);
+bool driver_wanted_context(CUresult launched);
+
 /* Waits for all work in the context, as cuCtxSynchronize does, but without ruining a capture in progress. */
 CUresult driver_drain(void);
 

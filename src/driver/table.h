@@ -2,7 +2,8 @@
  *
  * These lists yield the function types, the loader, the simulator's exports and the check against cuda.h. Names are
  * looked up exactly, since cuGetProcAddress picks a signature by version. Where there are variants, the oldest 64-bit
- * one serves every driver. The version is for CUPRUM_MAX_CUDA and for messages: code asks whether the symbol is there. */
+ * one serves every driver. The version is for CUPRUM_MAX_CUDA and for messages: code asks whether the symbol is there.
+ */
 #ifndef DRIVER_TABLE_H
 #define DRIVER_TABLE_H
 

@@ -9,11 +9,26 @@
 /* Sets the grid, block and shared memory of a launch whose kernel is set. grid[0] is 0 if there is nothing to run. */
 cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch);
 
-/* Checks the number of arguments, and sets the launch's count and packed_bytes. */
-cupr_status launch_measure(const cupr_arg *args, size_t count, launch_work *launch);
+enum { MAX_ARGUMENTS = 4096 };
 
-/* Checks and converts the arguments into `packed`, which has room for packed_bytes, and lists what the launch uses in
- * `touched`, which has room for count + 1. */
-cupr_status launch_pack(const cupr_arg *args, uint32_t *packed, resource **touched, work *item);
+cupr_status launch_check_count(const cupr_kernel *kernel, size_t count);
+
+/* What a launch refers to while it is submitted: arrays with one more element than there are arguments. */
+typedef struct launch_room {
+  void **values;
+  uint64_t *converted;
+  parameter *parameters;
+  resource **touched;
+} launch_room;
+
+#define LAUNCH_ROOM(room, count)                                                                                       \
+  void *room##_values[(count) + 1];                                                                                    \
+  uint64_t room##_converted[(count) + 1];                                                                              \
+  parameter room##_parameters[(count) + 1];                                                                            \
+  resource *room##_touched[(count) + 1];                                                                               \
+  const launch_room room = {room##_values, room##_converted, room##_parameters, room##_touched}
+
+/* Checks the arguments of a launch whose kernel and count are set, and sets the rest, and what the work touches. */
+cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *item);
 
 #endif

@@ -14,10 +14,12 @@ static cupr_status check_block(const launch_work *launch) {
   const unsigned *const block = launch->block, *const most = kernel->module->device->max_block;
   const double threads = (double)block[0] * block[1] * block[2];
   if (threads > kernel->max_threads)
-    return REFUSE("cannot launch %s with %.0f threads in a block: its limit is %u", kernel->name, threads, kernel->max_threads);
+    return REFUSE("cannot launch %s with %.0f threads in a block: its limit is %u", kernel->name, threads,
+                  kernel->max_threads);
   for (size_t axis = 0; axis < 3; axis++)
     if (block[axis] > most[axis])
-      return REFUSE("cannot launch %s with block.%c = %u: the GPU's limit is %u", kernel->name, AXES[axis], block[axis], most[axis]);
+      return REFUSE("cannot launch %s with block.%c = %u: the GPU's limit is %u", kernel->name, AXES[axis], block[axis],
+                    most[axis]);
   return CUPR_OK;
 }
 
@@ -26,9 +28,11 @@ static cupr_status count_blocks(const cupr_launch_config *config, launch_work *l
   if (config->grid.x || config->grid.y || config->grid.z)
     return REFUSE("cannot launch %s: the config gives both threads and a grid", kernel->name);
   if (config->threads > PTRDIFF_MAX)
-    return REFUSE("cannot launch %s with %zu threads: the count has overflowed, or is negative", kernel->name, config->threads);
+    return REFUSE("cannot launch %s with %zu threads: the count has overflowed, or is negative", kernel->name,
+                  config->threads);
   if (!launch->block[0])
-    CUPR_TRY(CHECK(kernel_best_block(kernel, config->shared_bytes, &launch->block[0]), "cannot choose a block size for %s", kernel->name));
+    CUPR_TRY(CHECK(kernel_best_block(kernel, config->shared_bytes, &launch->block[0]),
+                   "cannot choose a block size for %s", kernel->name));
   CUPR_TRY(check_block(launch));
   const size_t in_block = (size_t)launch->block[0] * launch->block[1] * launch->block[2];
   *blocks = (config->threads + in_block - 1) / in_block;
@@ -54,8 +58,9 @@ cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch) 
   for (size_t axis = 0; axis < 3; axis++) {
     const size_t size = axis ? launch->grid[axis] : blocks;
     if (size > kernel->module->device->max_grid[axis])
-      return REFUSE("cannot launch %s with grid.%c = %zu: the GPU's limit is %u blocks. Let the kernel stride, and cap the grid",
-                    kernel->name, AXES[axis], size, kernel->module->device->max_grid[axis]);
+      return REFUSE(
+          "cannot launch %s with grid.%c = %zu: the GPU's limit is %u blocks. Let the kernel stride, and cap the grid",
+          kernel->name, AXES[axis], size, kernel->module->device->max_grid[axis]);
   }
   launch->grid[0] = (unsigned)blocks;
   return CUPR_OK;

@@ -18,8 +18,10 @@ static CUresult get_registered_pages(backing *memory) {
   if (!pages) return RESULT_NO_HOST_MEMORY;
   memory->source = BACKING_PAGES;
   memory->base = (uintptr_t)pages;
-  if (memory->bytes >= PARALLEL_TOUCH_BYTES) workers_run(round_up(memory->bytes, OS_HUGE_PAGE) / OS_HUGE_PAGE, touch_huge_page, memory);
-  const CUresult result = cu.cuMemHostRegister_v2(pages, memory->bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  if (memory->bytes >= PARALLEL_TOUCH_BYTES)
+    workers_run(round_up(memory->bytes, OS_HUGE_PAGE) / OS_HUGE_PAGE, touch_huge_page, memory);
+  const CUresult result =
+      cu.cuMemHostRegister_v2(pages, memory->bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
   if (result) os_pages_unmap(pages, memory->bytes);
   return result;
 }
@@ -33,7 +35,8 @@ static CUresult get_pinned(backing *memory) {
       get_registered_pages(memory) == CUDA_SUCCESS)
     return CUDA_SUCCESS;
   void *address = NULL;
-  const CUresult result = cu.cuMemHostAlloc(&address, memory->bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  const CUresult result =
+      cu.cuMemHostAlloc(&address, memory->bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   memory->source = BACKING_HOST_ALLOC;
   memory->base = (uintptr_t)address;
   return result;

@@ -13,9 +13,11 @@ enum { BACKLOG_SHARE_OF_GPU = 8, ONE_GRANULE = 63 };
 
 static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
-  if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY) return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
+  if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY)
+    return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
   if (options->kind != CUPR_MEMORY_DEVICE && options->kind != CUPR_MEMORY_PINNED)
-    return FAIL(CUPR_ERR_UNSUPPORTED, "cuprum allocates device and pinned memory, not %s memory", kind_name(options->kind));
+    return FAIL(CUPR_ERR_UNSUPPORTED, "cuprum allocates device and pinned memory, not %s memory",
+                kind_name(options->kind));
   if (options->hint) return REFUSE("%s memory takes no hint", kind_name(options->kind));
   if ((options->alignment & (options->alignment - 1)) || options->alignment > MAX_ALIGNMENT)
     return REFUSE("an alignment of %zu is not a power of two up to 1 GiB", options->alignment);
@@ -31,7 +33,8 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
   if (bytes > PTRDIFF_MAX) return REFUSE("cannot allocate %zu bytes: the size has overflowed, or is negative", bytes);
   account *const owner = account_of(device, kind, true);
   if (!owner) return CHECK(RESULT_NO_HOST_MEMORY, "cannot allocate %zu bytes", bytes);
-  const size_t alignment = max_size(options ? options->alignment : 0, MIN_ALIGNMENT), padded = bytes + alignment - MIN_ALIGNMENT;
+  const size_t alignment = max_size(options ? options->alignment : 0, MIN_ALIGNMENT),
+               padded = bytes + alignment - MIN_ALIGNMENT;
   pool *const in = padded <= LARGEST_SMALL_BLOCK ? &owner->small : &owner->large;
   const size_t granule = (size_t)1 << in->granule_shift;
   *request = (cache_request){owner, bytes, alignment, (padded + granule - 1) & -granule, in};
@@ -40,14 +43,16 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
   return CUPR_OK;
 }
 
-cupr_status cache_fail(const cache_request *request, CUresult result) {
+SLOW_PATH cupr_status cache_fail(const cache_request *request, CUresult result) {
   const account *const owner = request->account;
   ledger_lock();
   const cupr_memory_stats stats = owner->stats;
   ledger_unlock();
-  return CHECK(result, "cannot allocate %zu bytes of %s memory for GPU %d, which has %zu MiB; %zu MiB of that kind is in use through cuprum, in %zu blocks",
-               request->requested, kind_name(owner->kind), owner->device->ordinal, owner->device->info.total_bytes / MIB,
-               stats.used_bytes / MIB, stats.blocks);
+  return CHECK(result,
+               "cannot allocate %zu bytes of %s memory for GPU %d, which has %zu MiB; %zu MiB of that kind is in use "
+               "through cuprum, in %zu blocks",
+               request->requested, kind_name(owner->kind), owner->device->ordinal,
+               owner->device->info.total_bytes / MIB, stats.used_bytes / MIB, stats.blocks);
 }
 
 /* Ledger held. */
@@ -134,12 +139,14 @@ static CUresult dispose_dedicated(void *spent) {
 static CUresult alloc_dedicated(const cache_request *request, void **memory) {
   account *const owner = request->account;
   backing got;
-  const CUresult result = backing_get(owner->device, owner->kind, request->requested + request->alignment - MIN_ALIGNMENT, &got);
+  const CUresult result =
+      backing_get(owner->device, owner->kind, request->requested + request->alignment - MIN_ALIGNMENT, &got);
   if (result) return result;
   ledger_lock();
   segment *const made = index_add_segment(&got, owner->kind, NULL, ONE_GRANULE);
   if (made) {
-    made->retiree = (retiree){.device = owner->device, .resource = &made->first->resource, .dispose = dispose_dedicated, .owner = made};
+    made->retiree = (retiree){
+        .device = owner->device, .resource = &made->first->resource, .dispose = dispose_dedicated, .owner = made};
     owner->stats.held_bytes += got.bytes;
     owner->stats.driver_allocations++;
     *memory = hand_out(request, made->first, NULL);
@@ -164,7 +171,8 @@ cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_m
 /* Ledger held, and released on failure. Takes the block from the user, and completes its uses: the freeing stream's,
  * if there is one, and whatever other code has queued on the stream that it was allocated on. */
 static cupr_status take_back(const void *memory, timeline *line, block **taken) {
-  block *const given = index_block((uintptr_t)memory);
+  const segment *in;
+  block *const given = index_block((uintptr_t)memory, &in);
   if (!given || given->address != (uintptr_t)memory) {
     ledger_unlock();
     return place_refuse_free(memory);
@@ -188,6 +196,10 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
 
 /* Ledger held. */
 static void settle(block *freed, timeline *line) {
+  /* A stream keeps even its finished device blocks until someone misses: it will want the same sizes again, and
+   * merging them now only to split them then is a third of the time. */
+  if (!line || freed->resource.uses.count > 1 || freed->segment->kind != CUPR_MEMORY_DEVICE)
+    uses_prune(&freed->resource.uses);
   if (freed->segment->pool)
     pool_settle(freed->segment->pool, freed, line);
   else
@@ -240,7 +252,7 @@ static CUresult trim_pool(pool *in) {
   return pool_shrink(in);
 }
 
-CUresult cache_trim(cupr_device *device) {
+SLOW_PATH CUresult cache_trim(cupr_device *device) {
   CUresult result = device_barred(device);
   if (!result) result = retired_collect(device, true);
   for (unsigned kind = 0; kind < MEMORY_KINDS && !result; kind++) {

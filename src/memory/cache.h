@@ -37,15 +37,17 @@ cupr_status cache_free(timeline *line, const void *memory);
 /* Waits for the cached and retired memory of every kind, and gives it back. */
 CUresult cache_trim(cupr_device *device);
 
-static inline bool out_of_memory(CUresult result) { return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY; }
+static inline bool out_of_memory(CUresult result) {
+  return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY;
+}
 
 /* WITH_ROOM(device, call) yields the call's CUresult. If that is out of memory, it trims and calls once more. */
-#define WITH_ROOM(device, call) \
-  __extension__({ \
-    CUresult attempted; \
-    bool trimmed = false; \
-    while (out_of_memory(attempted = (call)) && !trimmed) trimmed = (cache_trim(device), true); \
-    attempted; \
+#define WITH_ROOM(device, call)                                                                                        \
+  __extension__({                                                                                                      \
+    CUresult attempted;                                                                                                \
+    bool trimmed = false;                                                                                              \
+    while (out_of_memory(attempted = (call)) && !trimmed) trimmed = (cache_trim(device), true);                        \
+    attempted;                                                                                                         \
   })
 
 #endif

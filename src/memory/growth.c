@@ -20,11 +20,8 @@ static size_t piece_for(const cupr_device *device) {
   return piece;
 }
 
-account *account_of(cupr_device *device, cupr_memory_kind kind, bool create) {
-  static _Atomic(account *) accounts[MAX_DEVICES][MEMORY_KINDS];
-  _Atomic(account *) *const slot = &accounts[device->ordinal][kind];
-  account *existing = *slot;
-  if (existing || !create) return existing;
+SLOW_PATH static account *open_account(cupr_device *device, cupr_memory_kind kind, _Atomic(account *) *slot) {
+  account *existing = NULL;
   account *const made = calloc(1, sizeof *made);
   if (!made) return NULL;
   made->device = device;
@@ -37,6 +34,13 @@ account *account_of(cupr_device *device, cupr_memory_kind kind, bool create) {
   if (atomic_compare_exchange_strong(slot, &existing, made)) return made;
   free(made);
   return existing;
+}
+
+account *account_of(cupr_device *device, cupr_memory_kind kind, bool create) {
+  static _Atomic(account *) accounts[MAX_DEVICES][MEMORY_KINDS];
+  _Atomic(account *) *const slot = &accounts[device->ordinal][kind];
+  account *const existing = *slot;
+  return existing || !create ? existing : open_account(device, kind, slot);
 }
 
 static void count_growth(const pool *in, size_t bytes) {
@@ -63,7 +67,8 @@ static CUresult add_segment(pool *in, size_t bytes, block **grown) {
 static CUresult add_arena(pool *in, size_t bytes) {
   cupr_device *const device = in->account->device;
   backing memory;
-  const CUresult result = backing_reserve(device, round_up(max_size(bytes, device->info.total_bytes), in->piece), &memory);
+  const CUresult result =
+      backing_reserve(device, round_up(max_size(bytes, device->info.total_bytes), in->piece), &memory);
   if (result) return result;
   ledger_lock();
   const segment *const made = index_add_segment(&memory, in->account->kind, in, in->granule_shift);
@@ -84,7 +89,8 @@ static bool claim_extension(pool *in, const timeline *line, size_t bytes, extens
   const heap *const own = pool_heap_of(in, line);
   for (block *hole = heap_next(&in->holes, NULL); hole; hole = heap_next(&in->holes, hole)) {
     block *below = hole->lower;
-    if (below && (!below->heap || (below->heap != &in->idle && below->heap != own) || below->bytes >= bytes)) below = NULL;
+    if (below && (!below->heap || (below->heap != &in->idle && below->heap != own) || below->bytes >= bytes))
+      below = NULL;
     const size_t needed = round_up(bytes - (below ? below->bytes : 0), in->piece);
     if (needed > hole->bytes) continue;
     heap_remove(hole);
@@ -110,7 +116,8 @@ static CUresult extend_arena(pool *in, const timeline *line, size_t bytes, block
   ledger_lock();
   if (!result) {
     count_growth(in, claimed.gap->bytes);
-    if (!pool_carve(claimed.gap, bytes - (claimed.below ? claimed.below->bytes : 0), &in->idle)) result = RESULT_NO_HOST_MEMORY;
+    if (!pool_carve(claimed.gap, bytes - (claimed.below ? claimed.below->bytes : 0), &in->idle))
+      result = RESULT_NO_HOST_MEMORY;
   }
   if (result) {
     heap_insert(result == RESULT_NO_HOST_MEMORY ? &in->idle : &in->holes, claimed.gap);
@@ -154,7 +161,8 @@ static block *returnable_part(pool *in, block *idle) {
 static CUresult give_back(pool *in, block *part) {
   segment *const owner = part->segment;
   const bool mapped = owner->memory.source == BACKING_RESERVED;
-  const CUresult result = mapped ? ON_DEVICE(in->account->device, cu.cuMemUnmap(part->start, part->bytes)) : CUDA_SUCCESS;
+  const CUresult result =
+      mapped ? ON_DEVICE(in->account->device, cu.cuMemUnmap(part->start, part->bytes)) : CUDA_SUCCESS;
   backing whole = {0};
   ledger_lock();
   if (!result) in->account->stats.held_bytes -= part->bytes;

@@ -32,7 +32,7 @@ void heap_remove(block *free_block) {
     free_block->previous->next = free_block->next;
   } else {
     const unsigned bin = bin_of(free_block->bytes), level = bin / HEAP_STEPS;
-    if (!(from->bins[bin] = free_block->next) && !(from->step_bits[level] &= (uint16_t)~(1U << bin % HEAP_STEPS)))
+    if (!(from->bins[bin] = free_block->next) && !(from->step_bits[level] &= (uint16_t) ~(1U << bin % HEAP_STEPS)))
       from->level_bits &= ~(1ULL << level);
   }
   from->bytes -= free_block->bytes;

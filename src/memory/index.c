@@ -5,9 +5,9 @@
 static struct entry {
   uintptr_t base;
   segment *segment;
-} *entries; /* by rising address */
+} * entries; /* by rising address */
 static size_t entry_count, entry_capacity;
-static segment *last_found;
+static segment *last_found, *just_below; /* by the latest search that found a segment, and that found none */
 
 /* How many segments start at or below the address. */
 static size_t count_up_to(uintptr_t address) {
@@ -35,7 +35,8 @@ static bool make_room(void) {
 segment *index_add_segment(const backing *memory, cupr_memory_kind kind, struct pool *pool, unsigned granule_shift) {
   const size_t granules = ((memory->bytes - 1) >> granule_shift) + 1, words = (granules + 63) / 64;
   /* The tables follow the struct. A large calloc stays unmapped wherever no block starts. */
-  segment *const made = make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : NULL;
+  segment *const made =
+      make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : NULL;
   if (!made) return NULL;
   *made = (segment){.memory = *memory, .kind = kind, .pool = pool, .granule_shift = granule_shift};
   made->starting = (block **)(made + 1);
@@ -55,13 +56,15 @@ backing index_drop_segment(segment *spent) {
   const backing memory = spent->memory;
   const size_t at = count_up_to(memory.base) - 1;
   memmove(entries + at, entries + at + 1, (--entry_count - at) * sizeof *entries);
-  last_found = NULL;
+  last_found = just_below = NULL;
   block_recycle(spent->first);
   free(spent);
   return memory;
 }
 
-static size_t granule_of(const segment *in, uintptr_t address) { return (address - in->memory.base) >> in->granule_shift; }
+static size_t granule_of(const segment *in, uintptr_t address) {
+  return (address - in->memory.base) >> in->granule_shift;
+}
 
 void index_add_block(block *live) {
   segment *const in = live->segment;
@@ -83,8 +86,10 @@ static bool holds(const segment *in, uintptr_t address) { return address - in->m
 segment *index_segment(uintptr_t address) {
   if (last_found && holds(last_found, address)) return last_found;
   const size_t count = count_up_to(address);
-  if (!count || !holds(entries[count - 1].segment, address)) return NULL;
-  return last_found = entries[count - 1].segment;
+  segment *const nearest = count ? entries[count - 1].segment : NULL;
+  if (nearest && holds(nearest, address)) return last_found = nearest;
+  just_below = nearest;
+  return NULL;
 }
 
 static size_t highest_bit(uint64_t bits) { return 63 - (size_t)__builtin_clzll(bits); }
@@ -104,13 +109,18 @@ static block *nearest_at_or_below(const segment *in, size_t granule) {
   return in->starting[word * 64 + highest_bit(bits)];
 }
 
-static block *block_holding(uintptr_t address) {
-  const segment *const in = index_segment(address);
+static block *block_holding(const segment *in, uintptr_t address) {
   block *const found = in ? nearest_at_or_below(in, granule_of(in, address)) : NULL;
   return found && address - found->address < found->requested ? found : NULL;
 }
 
-block *index_block(uintptr_t address) {
-  block *const found = block_holding(address);
-  return found ? found : block_holding(address - 1);
+SLOW_PATH static block *block_ending_at(uintptr_t address) {
+  return block_holding(index_segment(address - 1), address - 1);
+}
+
+block *index_block(uintptr_t address, const segment **in) {
+  *in = index_segment(address);
+  block *const found = block_holding(*in, address);
+  /* Outside all segments, only the end of one can be the end of a block, and the search has just passed that one. */
+  return found || !(*in || (just_below && holds(just_below, address - 1))) ? found : block_ending_at(address);
 }

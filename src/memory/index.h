@@ -16,7 +16,7 @@ void index_remove_block(const block *live);
 
 segment *index_segment(uintptr_t address);
 
-/* The live block whose requested bytes hold the address, or end at it. */
-block *index_block(uintptr_t address);
+/* The live block whose requested bytes hold the address, or end at it. *in gets index_segment. */
+block *index_block(uintptr_t address, const segment **in);
 
 #endif

@@ -12,13 +12,24 @@ void places_find(place *places, size_t count) {
   ledger_lock();
   for (place *each = places; each < places + count; each++) {
     const uintptr_t address = each->address;
-    block *const found = index_block(address);
+    const segment *in;
+    block *const found = index_block(address, &in);
     if (found)
-      *each = (place){.address = address, .kind = found->segment->kind, .block = &found->resource, .base = found->address, .end = found->address + found->requested};
+      *each = (place){.address = address,
+                      .kind = found->segment->kind,
+                      .block = &found->resource,
+                      .base = found->address,
+                      .end = found->address + found->requested};
     else
-      *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = index_segment(address) != NULL};
+      *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = in != NULL};
   }
   ledger_unlock();
+}
+
+resource *place_block(uintptr_t address) {
+  const segment *in;
+  block *const found = index_block(address, &in);
+  return found ? &found->resource : NULL;
 }
 
 CUresult place_identify(cupr_device *device, place *foreign) {
@@ -32,7 +43,8 @@ CUresult place_identify(cupr_device *device, place *foreign) {
   return result;
 }
 
-/* Another library's blocks are unknown to us, and its range queries fail on mapped memory, so ask about the last byte. */
+/* Another library's blocks are unknown to us, and its range queries fail on mapped memory, so ask about the last byte.
+ */
 static cupr_status check_foreign_range(cupr_device *device, place *found, size_t bytes, const char *role) {
   place last = {.address = found->address + bytes - 1};
   CUresult result = place_identify(device, found);
@@ -40,7 +52,8 @@ static cupr_status check_foreign_range(cupr_device *device, place *found, size_t
   CUPR_TRY(CHECK(result, "cannot identify %s", role));
   if (found->kind == CUPR_MEMORY_PAGEABLE || last.kind == found->kind) return CUPR_OK;
   if (found->kind != CUPR_MEMORY_PINNED || !os_readable((const void *)last.address))
-    return REFUSE("%s, %zu bytes at %p, runs past the end of its %s memory", role, bytes, (void *)found->address, kind_name(found->kind));
+    return REFUSE("%s, %zu bytes at %p, runs past the end of its %s memory", role, bytes, (void *)found->address,
+                  kind_name(found->kind));
   found->kind = CUPR_MEMORY_PAGEABLE;
   found->partly_registered = true;
   return CUPR_OK;
@@ -66,12 +79,13 @@ cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, c
                 (size_t)(found->address - found->base), (size_t)(found->end - found->base));
 }
 
-cupr_status place_refuse_free(const void *memory) {
+SLOW_PATH cupr_status place_refuse_free(const void *memory) {
   place found = {.address = (uintptr_t)memory};
   places_find(&found, 1);
   if (found.block && found.address < found.end)
-    return REFUSE("cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave", memory,
-                  (size_t)(found.address - found.base), (void *)found.base);
-  if (found.dead || found.block) return REFUSE("cannot free %p: it has been freed already, or was never the start of a block", memory);
+    return REFUSE("cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave",
+                  memory, (size_t)(found.address - found.base), (void *)found.base);
+  if (found.dead || found.block)
+    return REFUSE("cannot free %p: it has been freed already, or was never the start of a block", memory);
   return REFUSE("cannot free %p: cuprum did not allocate it, or has freed it already", memory);
 }

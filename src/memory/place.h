@@ -18,6 +18,9 @@ const char *kind_name(cupr_memory_kind kind);
 /* Looks each place's address up among our blocks. No driver call: what is not ours comes out as pageable. */
 void places_find(place *places, size_t count);
 
+/* Ledger held. Only the block. */
+resource *place_block(uintptr_t address);
+
 /* Asks the driver for the kind of a place that is not ours. */
 CUresult place_identify(cupr_device *device, place *foreign);
 

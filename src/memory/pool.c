@@ -6,7 +6,7 @@
 /* A segment goes back only whole, so a far smaller block must not pin a large one. */
 static const size_t FREELY_SPLIT_BYTES = 16 * MIB, MOST_OVERSIZE = 4;
 
-static heap *make_heap(pool *in, timeline *line) {
+SLOW_PATH static heap *make_heap(pool *in, timeline *line) {
   if (line->serial >= in->stream_slots) {
     const size_t slots = 2 * (size_t)line->serial + 4;
     heap **const grown = realloc(in->of_streams, slots * sizeof(heap *));
@@ -32,7 +32,6 @@ static use sole_use(use_set *set, timeline *line) {
 
 void pool_settle(pool *into, block *free_block, timeline *line) {
   use_set *const uses = &free_block->resource.uses;
-  uses_prune(uses);
   const use sole = uses->count && into->account->kind == CUPR_MEMORY_DEVICE ? sole_use(uses, line) : (use){0};
   heap *target = uses->count ? NULL : &into->idle;
   if (sole.timeline && !(target = pool_heap_of(into, sole.timeline))) target = make_heap(into, sole.timeline);
@@ -73,16 +72,19 @@ static void settle_again(pool *in, heap *busy, timeline *line) {
   for (block *each = heap_take_all(busy), *next; each; each = next) {
     next = each->next;
     if (busy->timeline) uses_add(&each->resource.uses, (use){busy->timeline, each->last_use}); /* fits inline */
+    uses_prune(&each->resource.uses);
     pool_settle(in, each, line);
   }
 }
 
-/* Idle blocks never merge with a stream's by themselves: a block that is reused often would keep them from all others. */
+/* Idle blocks never merge with a stream's by themselves: a block that is reused often would keep them from all others.
+ */
 static void join_idle_neighbours(pool *in, heap *own, size_t bytes) {
   for (block *each = heap_next(own, NULL); each; each = heap_next(own, each)) {
     block *const first = each->lower && each->lower->heap == &in->idle ? each->lower : each;
     size_t run = 0;
-    for (const block *part = first; part && run < bytes && (part->heap == own || part->heap == &in->idle); part = part->higher)
+    for (const block *part = first; part && run < bytes && (part->heap == own || part->heap == &in->idle);
+         part = part->higher)
       run += part->bytes;
     if (run < bytes) continue;
     heap_remove(first);
@@ -119,13 +121,15 @@ static void add_uses_of(block *busy, use_set *blockers) {
 static bool add_blockers(const heap *busy, size_t bytes, use_set *blockers) {
   block *const fitting = bytes ? heap_find(busy, bytes, true) : NULL;
   if (fitting) add_uses_of(fitting, blockers);
-  for (block *each = bytes ? NULL : heap_next(busy, NULL); each; each = heap_next(busy, each)) add_uses_of(each, blockers);
+  for (block *each = bytes ? NULL : heap_next(busy, NULL); each; each = heap_next(busy, each))
+    add_uses_of(each, blockers);
   return fitting;
 }
 
 void pool_blockers(pool *in, const timeline *line, size_t bytes, use_set *blockers) {
   for (size_t i = 0; i < in->stream_slots; i++)
-    if (in->of_streams[i] && in->of_streams[i]->timeline != line && add_blockers(in->of_streams[i], bytes, blockers)) return;
+    if (in->of_streams[i] && in->of_streams[i]->timeline != line && add_blockers(in->of_streams[i], bytes, blockers))
+      return;
   add_blockers(&in->waiting, bytes, blockers);
 }
 

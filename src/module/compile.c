@@ -22,7 +22,8 @@ static cupr_status find_toolchain(const cupr_device *device, const toolchain **f
   char why[DRIVER_MESSAGE_BYTES];
   os_mutex_lock(&lock);
   if (!tools->found)
-    tools->found = compiler_find(settings.nvrtc, 10 * device->info.major + device->info.minor, &tools->nvrtc, &tools->target, why);
+    tools->found =
+        compiler_find(settings.nvrtc, 10 * device->info.major + device->info.minor, &tools->nvrtc, &tools->target, why);
   *found = tools->found ? tools : NULL;
   os_mutex_unlock(&lock);
   return *found ? CUPR_OK : FAIL(CUPR_ERR_UNSUPPORTED, "cannot compile CUDA C: %s", why);
@@ -30,7 +31,8 @@ static cupr_status find_toolchain(const cupr_device *device, const toolchain **f
 
 /* One of the program's outputs, with a NUL after it. NULL on failure, or if it is empty: some versions give an
  * absent output a size of 1. */
-static char *fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_t *), nvrtcResult (*get)(nvrtcProgram, char *)) {
+static char *fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_t *),
+                   nvrtcResult (*get)(nvrtcProgram, char *)) {
   size_t bytes = 0;
   char *const output = size && get && !size(program, &bytes) && bytes > 1 ? calloc(1, bytes + 1) : NULL;
   if (!output || !get(program, output)) return output;
@@ -41,7 +43,9 @@ static char *fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_
 static cupr_status fail_with_log(const compiler *nvrtc, nvrtcProgram program, nvrtcResult result, const char *name) {
   if (result == NVRTC_ERROR_OUT_OF_MEMORY) return CHECK(RESULT_NO_HOST_MEMORY, "cannot compile %s", name);
   if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
-    return FAIL(CUPR_ERR_UNSUPPORTED, "cannot compile %s: %s can't open libnvrtc-builtins.so.%d.%d. Install NVRTC again, or add that file's folder to LD_LIBRARY_PATH",
+    return FAIL(CUPR_ERR_UNSUPPORTED,
+                "cannot compile %s: %s can't open libnvrtc-builtins.so.%d.%d. Install NVRTC again, or add that file's "
+                "folder to LD_LIBRARY_PATH",
                 name, nvrtc->path, VERSION_PARTS(nvrtc->version));
   char *const log = program ? fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog) : NULL;
   error_set(CUDA_SUCCESS, "%s did not compile (NVRTC %d.%d, result %d):", name, VERSION_PARTS(nvrtc->version), result);
@@ -67,17 +71,21 @@ static nvrtcResult compile(const toolchain *tools, nvrtcProgram program, const c
   return result;
 }
 
-static cupr_status load_output(cupr_device *device, const compiler *nvrtc, nvrtcProgram program, const char *name, cupr_module **module) {
+static cupr_status load_output(cupr_device *device, const compiler *nvrtc, nvrtcProgram program, const char *name,
+                               cupr_module **module) {
   char *const ptx = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX);
   char *const cubin = fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN);
-  const cupr_status status = ptx ? module_load(device, cubin ? cubin : ptx, ptx, name, module)
-                                 : FAIL(CUPR_ERR_COMPILE, "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output", name);
+  const cupr_status status =
+      ptx ? module_load(device, cubin ? cubin : ptx, ptx, name, module)
+          : FAIL(CUPR_ERR_COMPILE,
+                 "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output", name);
   free(cubin);
   free(ptx);
   return status;
 }
 
-cupr_status cupr_module_compile(cupr_device *device, const char *source, const cupr_compile_options *options, cupr_module **module) {
+cupr_status cupr_module_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
+                                cupr_module **module) {
   NEED_OUTPUT(module);
   NEED(device);
   NEED(source);
@@ -90,7 +98,8 @@ cupr_status cupr_module_compile(cupr_device *device, const char *source, const c
   nvrtcProgram program = NULL;
   nvrtcResult result = nvrtc->nvrtcCreateProgram(&program, skip_byte_order_mark(source), name, 0, NULL, NULL);
   if (!result) result = compile(tools, program, options->flags);
-  const cupr_status status = result ? fail_with_log(nvrtc, program, result, name) : load_output(device, nvrtc, program, name, module);
+  const cupr_status status =
+      result ? fail_with_log(nvrtc, program, result, name) : load_output(device, nvrtc, program, name, module);
   if (program) nvrtc->nvrtcDestroyProgram(&program);
   return status;
 }

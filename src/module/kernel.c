@@ -19,7 +19,9 @@ void kernels_free(cupr_kernel *list) {
 static CUresult best_block(const cupr_kernel *kernel, size_t shared_bytes, unsigned *threads) {
   int grid = 0, best = 0, small_grid = 0, small = 0;
   CUresult result = cu.cuOccupancyMaxPotentialBlockSize(&grid, &best, kernel->handle, NULL, shared_bytes, 0);
-  if (!result) result = cu.cuOccupancyMaxPotentialBlockSize(&small_grid, &small, kernel->handle, NULL, shared_bytes, PREFERRED_BLOCK);
+  if (!result)
+    result =
+        cu.cuOccupancyMaxPotentialBlockSize(&small_grid, &small, kernel->handle, NULL, shared_bytes, PREFERRED_BLOCK);
   *threads = (unsigned)(small_grid * small >= grid * best ? small : best);
   if (!*threads) *threads = kernel->max_threads;
   return result;
@@ -63,7 +65,8 @@ static CUresult learn(cupr_kernel *kernel, const signature *declared) {
 }
 
 /* The module's lock is held, and its context is current. */
-static CUresult find_or_add(cupr_module *module, CUfunction handle, const char *name, const signature *declared, cupr_kernel **kernel) {
+static CUresult find_or_add(cupr_module *module, CUfunction handle, const char *name, const signature *declared,
+                            cupr_kernel **kernel) {
   for (*kernel = module->kernels; *kernel; *kernel = (*kernel)->next)
     if ((*kernel)->handle == handle) return CUDA_SUCCESS;
   cupr_kernel *const made = calloc(1, sizeof *made);
@@ -81,7 +84,8 @@ static CUresult find_or_add(cupr_module *module, CUfunction handle, const char *
   return CUDA_SUCCESS;
 }
 
-static CUresult look_up(cupr_module *module, CUfunction handle, const char *name, const signature *declared, cupr_kernel **kernel) {
+static CUresult look_up(cupr_module *module, CUfunction handle, const char *name, const signature *declared,
+                        cupr_kernel **kernel) {
   CUresult result = handle ? CUDA_SUCCESS : cu.cuModuleGetFunction(&handle, module->handle, name);
   if (result) return result;
   os_mutex_lock(&module->lock);
@@ -110,8 +114,12 @@ static cupr_status fail_with_list(const cupr_module *module, const char *name, c
   size_t length = 0;
   for (const signature *each = module->signatures; each && length < sizeof list; each = each->next)
     length += (size_t)snprintf(list + length, sizeof list - length, "%s%s", length ? ", " : "", each->name);
-  if (!length) return FAIL(CUPR_ERR_NOT_FOUND, "the module has no kernel named \"%s\". A C++ kernel's name is mangled unless it is extern \"C\"", name);
-  return FAIL(CUPR_ERR_NOT_FOUND, "the module has %s kernel named \"%s\". It has: %s%s", problem, name, list, length >= sizeof list ? "..." : "");
+  if (!length)
+    return FAIL(CUPR_ERR_NOT_FOUND,
+                "the module has no kernel named \"%s\". A C++ kernel's name is mangled unless it is extern \"C\"",
+                name);
+  return FAIL(CUPR_ERR_NOT_FOUND, "the module has %s kernel named \"%s\". It has: %s%s", problem, name, list,
+              length >= sizeof list ? "..." : "");
 }
 
 cupr_status cupr_module_kernel(cupr_module *module, const char *name, cupr_kernel **kernel) {
@@ -122,8 +130,10 @@ cupr_status cupr_module_kernel(cupr_module *module, const char *name, cupr_kerne
   const signature *const declared = declaration_of(module, name, &matches);
   if (matches > 1) return fail_with_list(module, name, "more than one");
   cupr_device *const device = module->device;
-  const CUresult result = WITH_ROOM(device, ON_DEVICE(device, look_up(module, NULL, declared ? declared->name : name, declared, kernel)));
-  return result == CUDA_ERROR_NOT_FOUND ? fail_with_list(module, name, "no") : CHECK(result, "cannot get the kernel %s", name);
+  const CUresult result =
+      WITH_ROOM(device, ON_DEVICE(device, look_up(module, NULL, declared ? declared->name : name, declared, kernel)));
+  return result == CUDA_ERROR_NOT_FOUND ? fail_with_list(module, name, "no")
+                                        : CHECK(result, "cannot get the kernel %s", name);
 }
 
 /* Borrowed kernels live in a module of each device's that has no code, and is never destroyed. */
@@ -145,4 +155,6 @@ cupr_status cupr_kernel_borrow(cupr_device *device, struct CUfunc_st *function, 
   return CHECK(ON_DEVICE(device, borrow(device, function, kernel)), "cannot borrow the kernel");
 }
 
-struct CUfunc_st *cupr_kernel_handle(const cupr_kernel *kernel) { return kernel ? kernel->handle : NULL; }
+struct CUfunc_st *cupr_kernel_handle(const cupr_kernel *kernel) {
+  return kernel ? kernel->handle : NULL;
+}

@@ -12,7 +12,8 @@ enum { LOG_BYTES = 4096 };
 
 static CUresult dispose(void *owner) {
   cupr_module *const module = owner;
-  const CUresult result = module->handle && !module->borrowed ? ON_DEVICE(module->device, cu.cuModuleUnload(module->handle)) : CUDA_SUCCESS;
+  const CUresult result =
+      module->handle && !module->borrowed ? ON_DEVICE(module->device, cu.cuModuleUnload(module->handle)) : CUDA_SUCCESS;
   kernels_free(module->kernels);
   signatures_free(module->signatures);
   free(module);
@@ -37,7 +38,8 @@ static CUresult load(const void *image, char log[LOG_BYTES], CUmodule *handle) {
   return result;
 }
 
-cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what, cupr_module **module) {
+cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what,
+                        cupr_module **module) {
   CUPR_TRY(CHECK(device_barred(device), "cannot load %s", what));
   retired_collect(device, false); /* loading makes the driver wait for the GPU anyway */
   char log[LOG_BYTES] = "";
@@ -49,13 +51,15 @@ cupr_status module_load(cupr_device *device, const void *image, const char *ptx,
     return CUPR_OK;
   }
   if (made) dispose(made);
-  const cupr_status status = CHECK(result, "cannot load %s on GPU %d (sm_%d%d)", what, device->ordinal, device->info.major, device->info.minor);
+  const cupr_status status = CHECK(result, "cannot load %s on GPU %d (sm_%d%d)", what, device->ordinal,
+                                   device->info.major, device->info.minor);
   if (*log) error_append(log);
   return status;
 }
 
 /* A NUL follows the bytes. */
-static cupr_status check_and_load(cupr_device *device, const char *image, size_t bytes, const char *what, cupr_module **module) {
+static cupr_status check_and_load(cupr_device *device, const char *image, size_t bytes, const char *what,
+                                  cupr_module **module) {
   const char *const start = skip_byte_order_mark(image);
   image_format format;
   const char *const fault = image_check(start, bytes - (size_t)(start - image), &format);
@@ -86,7 +90,9 @@ cupr_status cupr_module_load_file(cupr_device *device, const char *path, cupr_mo
   const int error = os_read_file(path, MAX_IMAGE_BYTES, &image, &bytes);
   if (error == EFBIG) return REFUSE("cannot load %s: it is past the limit of 2 GiB", path);
   if (error)
-    return FAIL(error == ENOENT ? CUPR_ERR_NOT_FOUND : error == ENOMEM ? CUPR_ERR_OUT_OF_MEMORY : CUPR_ERR_IO,
+    return FAIL(error == ENOENT   ? CUPR_ERR_NOT_FOUND
+                : error == ENOMEM ? CUPR_ERR_OUT_OF_MEMORY
+                                  : CUPR_ERR_IO,
                 "cannot read %s: %s. Check the path%s", path, os_error_text(error),
                 path[0] == '/' ? "" : ", which is relative to the working directory");
   const cupr_status status = check_and_load(device, image, bytes, path, module);
@@ -105,7 +111,9 @@ cupr_status cupr_module_borrow(cupr_device *device, struct CUmod_st *handle, cup
   return CUPR_OK;
 }
 
-struct CUmod_st *cupr_module_handle(const cupr_module *module) { return module ? module->handle : NULL; }
+struct CUmod_st *cupr_module_handle(const cupr_module *module) {
+  return module ? module->handle : NULL;
+}
 
 void cupr_module_destroy(cupr_module *module) {
   if (!module || process_barred()) return;

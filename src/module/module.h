@@ -33,7 +33,8 @@ struct cupr_kernel {
 };
 
 /* Loads an image that has been checked. The PTX, if any, gives the kernels' parameters. `what` names the image. */
-cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what, cupr_module **module);
+cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what,
+                        cupr_module **module);
 
 void kernels_free(cupr_kernel *list);
 

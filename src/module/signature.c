@@ -33,7 +33,9 @@ static token next_token(const char **at) {
   return (token){start, (size_t)(end - start)};
 }
 
-static bool is(token word, const char *text) { return word.length == strlen(text) && memcmp(word.text, text, word.length) == 0; }
+static bool is(token word, const char *text) {
+  return word.length == strlen(text) && memcmp(word.text, text, word.length) == 0;
+}
 
 /* Takes .u32, .f64, .b8 and the like. */
 static void read_type(token word, parameter *read) {
@@ -53,7 +55,8 @@ static token read_parameter(const char **at, parameter *read) {
     read_type(word, read);
     if (!is(word, "[")) continue;
     const unsigned long elements = strtoul(*at, NULL, 0);
-    read->bytes = elements <= MAX_ARGUMENT_BYTES && read->bytes <= MAX_ARGUMENT_BYTES ? read->bytes * (uint32_t)elements : 0;
+    read->bytes =
+        elements <= MAX_ARGUMENT_BYTES && read->bytes <= MAX_ARGUMENT_BYTES ? read->bytes * (uint32_t)elements : 0;
     read->kind = PARAMETER_STRUCT;
   }
   return word;

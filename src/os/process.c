@@ -35,8 +35,10 @@ static long cgroup_number(const char *mount, const char *group, const char *file
 /* A quota on any ancestor binds too. Shortens `group` on the way up. */
 static long within_quota(long cpus, char *group, bool version2) {
   for (;;) {
-    const long quota = version2 ? cgroup_number("", group, "cpu.max", 0) : cgroup_number("/cpu", group, "cpu.cfs_quota_us", 0);
-    const long period = version2 ? cgroup_number("", group, "cpu.max", 1) : cgroup_number("/cpu", group, "cpu.cfs_period_us", 0);
+    const long quota =
+        version2 ? cgroup_number("", group, "cpu.max", 0) : cgroup_number("/cpu", group, "cpu.cfs_quota_us", 0);
+    const long period =
+        version2 ? cgroup_number("", group, "cpu.max", 1) : cgroup_number("/cpu", group, "cpu.cfs_period_us", 0);
     if (quota > 0 && period > 0 && quota / period < cpus) cpus = quota / period;
     char *const slash = strrchr(group, '/');
     if (!slash) return cpus;

@@ -19,7 +19,7 @@ void os_pause(void) {
 }
 
 /* The sleep lets a holder of lower real-time priority run, which a yield does not. */
-void os_backoff(unsigned *steps) {
+__attribute__((noinline)) void os_backoff(unsigned *steps) {
   if (*steps >= YIELD_STEPS)
     nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
   else if (++*steps > PAUSE_STEPS)

@@ -20,8 +20,8 @@ static inline void os_mutex_unlock(os_mutex *mutex) { pthread_mutex_unlock(mutex
 void os_backoff(unsigned *steps);
 void os_pause(void);
 
-/* For sections that never block. It takes one atomic instruction where a mutex takes two, which is a quarter of a
- * warm allocation's time. */
+/* For sections that are short, or seldom contended. It takes one atomic instruction where a mutex takes two and two
+ * calls, which would be a third of a warm allocation's time. */
 typedef struct os_spinlock {
   atomic_bool held;
 } os_spinlock;

@@ -23,20 +23,21 @@ static void *take_busy(cupr_stream *stream, const cache_request *request, bool o
 }
 
 /* Growing comes before waiting, since a wait would tie streams together that the program meant to run side by side. */
-static CUresult alloc_on_miss(cupr_stream *stream, const cache_request *request, bool on_host, void **memory) {
+SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, const cache_request *request, bool on_host,
+                                        void **memory) {
   timeline *const line = stream->line;
   if ((*memory = cache_take_after_polling(request, line, false))) return CUDA_SUCCESS;
   if (cache_backed_up(request, line) && (*memory = take_busy(stream, request, on_host, false))) return CUDA_SUCCESS;
   const CUresult result = cache_grow(request, line, memory);
   if (!out_of_memory(result)) return result;
-  if ((*memory = cache_take_after_polling(request, line, true)) || (*memory = take_busy(stream, request, on_host, false)) ||
-      (*memory = take_busy(stream, request, on_host, true)))
+  if ((*memory = cache_take_after_polling(request, line, true)) ||
+      (*memory = take_busy(stream, request, on_host, false)) || (*memory = take_busy(stream, request, on_host, true)))
     return CUDA_SUCCESS;
   cache_trim(stream->device);
   return (*memory = cache_take(request, line)) ? CUDA_SUCCESS : cache_grow(request, line, memory);
 }
 
-cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_options *options, void **memory) {
+HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_options *options, void **memory) {
   NEED_OUTPUT(memory);
   NEED_STREAM(stream);
   cache_request request;
@@ -46,19 +47,21 @@ cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_opti
   return result ? cache_fail(&request, result) : CUPR_OK;
 }
 
-cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, size_t element_bytes, const cupr_memory_options *options, void *pointer) {
+cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, size_t element_bytes,
+                             const cupr_memory_options *options, void *pointer) {
   NEED(pointer);
   void *memory = NULL;
   size_t bytes;
-  const cupr_status status = __builtin_mul_overflow(count, element_bytes, &bytes)
-                                 ? REFUSE("cannot allocate %zu elements of %zu bytes: the size overflows", count, element_bytes)
-                                 : cupr_alloc(stream, bytes, options, &memory);
+  const cupr_status status =
+      __builtin_mul_overflow(count, element_bytes, &bytes)
+          ? REFUSE("cannot allocate %zu elements of %zu bytes: the size overflows", count, element_bytes)
+          : cupr_alloc(stream, bytes, options, &memory);
   memcpy(pointer, &memory, sizeof memory);
   return status;
 }
 
 /* Works on a lost device too, so that clean-up code stays quiet. */
-cupr_status cupr_free(cupr_stream *stream, const void *memory) {
+HOT_PATH cupr_status cupr_free(cupr_stream *stream, const void *memory) {
   if (!memory) return CUPR_OK;
   if (process_barred()) return process_barred_release();
   if (!stream || (stream->thread && stream->thread != os_thread_id())) return stream_refuse(stream, __func__);

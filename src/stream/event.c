@@ -30,7 +30,8 @@ cupr_status cupr_event_create(cupr_device *device, const cupr_event_options *opt
   NEED_OUTPUT(event);
   NEED(device);
   TAKE_OPTIONS(options);
-  return CHECK(ON_DEVICE(device, create(device, options->timing, event)), "cannot create an event on GPU %d", device->ordinal);
+  return CHECK(ON_DEVICE(device, create(device, options->timing, event)), "cannot create an event on GPU %d",
+               device->ordinal);
 }
 
 cupr_status cupr_event_borrow(cupr_device *device, struct CUevent_st *handle, cupr_event **event) {
@@ -55,7 +56,8 @@ cupr_status cupr_event_record(cupr_event *event, cupr_stream *stream) {
   NEED(event);
   NEED_STREAM(stream);
   if (event->device != stream->device)
-    return REFUSE("cannot record an event of GPU %d on a stream of GPU %d", event->device->ordinal, stream->device->ordinal);
+    return REFUSE("cannot record an event of GPU %d on a stream of GPU %d", event->device->ordinal,
+                  stream->device->ordinal);
   use point;
   os_mutex_lock(&event->lock);
   const CUresult result = submit(stream, &(work){.kind = WORK_RECORD, .event.event = event->handle}, &point);
@@ -73,7 +75,8 @@ cupr_status cupr_stream_wait(cupr_stream *stream, cupr_event *event) {
   NEED(event);
   os_mutex_lock(&event->lock);
   const bool behind = event->behind_host_call && (event->exposed || !use_finished(event->point));
-  const CUresult result = submit(stream, &(work){.kind = WORK_WAIT, .event = {event->handle, event->point, behind}}, NULL);
+  const CUresult result =
+      submit(stream, &(work){.kind = WORK_WAIT, .event = {event->handle, event->point, behind}}, NULL);
   os_mutex_unlock(&event->lock);
   return CHECK(result, "cannot make a stream of GPU %d wait for an event", stream->device->ordinal);
 }
@@ -101,7 +104,8 @@ cupr_status cupr_event_done(cupr_event *event, bool *done) {
   NEED(event);
   const CUresult result = settle(event, cu.cuEventQuery);
   *done = !result;
-  return result == CUDA_ERROR_NOT_READY ? CUPR_OK : CHECK(result, "cannot query an event of GPU %d", event->device->ordinal);
+  return result == CUDA_ERROR_NOT_READY ? CUPR_OK
+                                        : CHECK(result, "cannot query an event of GPU %d", event->device->ordinal);
 }
 
 cupr_status cupr_event_sync(cupr_event *event) {

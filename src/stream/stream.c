@@ -2,10 +2,11 @@
 
 #include "memory/cache.h"
 
-cupr_status stream_refuse(const cupr_stream *stream, const char *caller) {
+SLOW_PATH cupr_status stream_refuse(const cupr_stream *stream, const char *caller) {
   if (!stream) return REFUSE("%s: `stream` is NULL. For the legacy default stream, use cupr_stream_borrow", caller);
   CUPR_TRY(CHECK(device_barred(stream->device), "%s on GPU %d", caller, stream->device->ordinal));
-  return REFUSE("%s: this wraps another thread's per-thread stream. Borrow CU_STREAM_PER_THREAD in each thread", caller);
+  return REFUSE("%s: this wraps another thread's per-thread stream. Borrow CU_STREAM_PER_THREAD in each thread",
+                caller);
 }
 
 static CUresult wrap(const cupr_stream *model, bool blocking, cupr_stream **stream) {
@@ -27,7 +28,8 @@ static CUresult create(cupr_device *device, const cupr_stream_options *options, 
   if (result) return result;
   cupr_stream model = {.device = device, .priority = options->priority < 0 ? 0 : options->priority};
   if (model.priority > least - greatest) model.priority = least - greatest;
-  result = cu.cuStreamCreateWithPriority(&model.handle, options->blocking ? 0 : CU_STREAM_NON_BLOCKING, least - model.priority);
+  result = cu.cuStreamCreateWithPriority(&model.handle, options->blocking ? 0 : CU_STREAM_NON_BLOCKING,
+                                         least - model.priority);
   if (!result && (result = wrap(&model, options->blocking, stream))) cu.cuStreamDestroy_v2(model.handle);
   return result;
 }
@@ -36,7 +38,8 @@ cupr_status cupr_stream_create(cupr_device *device, const cupr_stream_options *o
   NEED_OUTPUT(stream);
   NEED(device);
   TAKE_OPTIONS(options);
-  return CHECK(WITH_ROOM(device, ON_DEVICE(device, create(device, options, stream))), "cannot create a stream on GPU %d", device->ordinal);
+  return CHECK(WITH_ROOM(device, ON_DEVICE(device, create(device, options, stream))),
+               "cannot create a stream on GPU %d", device->ordinal);
 }
 
 /* Some drivers refuse both questions about a stream that is capturing; it is then taken on trust. */
@@ -80,7 +83,8 @@ int cupr_stream_priority(const cupr_stream *stream) { return stream ? stream->pr
 cupr_status cupr_stream_call(cupr_stream *stream, void (*function)(void *), void *data) {
   NEED_STREAM(stream);
   NEED(function);
-  return CHECK(submit(stream, &(work){.kind = WORK_HOST_CALL, .host = {function, data}}, NULL), "cannot queue a host call");
+  return CHECK(submit(stream, &(work){.kind = WORK_HOST_CALL, .host = {function, data}}, NULL),
+               "cannot queue a host call");
 }
 
 /* `ask` is cuStreamQuery or cuStreamSynchronize. */
@@ -93,7 +97,8 @@ static CUresult settle(cupr_stream *stream, CUresult (*ask)(CUstream)) {
   return result;
 }
 
-/* A sync would not wait for the legacy stream's work, which a blocking stream's next work does. A fence is such work. */
+/* A sync would not wait for the legacy stream's work, which a blocking stream's next work does. A fence is such work.
+ */
 CUresult stream_drain(cupr_stream *stream) {
   if (stream->line->shared) {
     ledger_lock();
@@ -109,10 +114,11 @@ cupr_status cupr_stream_done(cupr_stream *stream, bool *done) {
   NEED_STREAM(stream);
   const CUresult result = settle(stream, cu.cuStreamQuery);
   *done = !result;
-  return result == CUDA_ERROR_NOT_READY ? CUPR_OK : CHECK(result, "cannot query a stream of GPU %d", stream->device->ordinal);
+  return result == CUDA_ERROR_NOT_READY ? CUPR_OK
+                                        : CHECK(result, "cannot query a stream of GPU %d", stream->device->ordinal);
 }
 
-cupr_status cupr_stream_sync(cupr_stream *stream) {
+HOT_PATH cupr_status cupr_stream_sync(cupr_stream *stream) {
   NEED_STREAM(stream);
   CUPR_TRY(CHECK(settle(stream, cu.cuStreamSynchronize), "cannot sync a stream of GPU %d", stream->device->ordinal));
   retired_collect_if_quiet(stream->device);

@@ -18,10 +18,10 @@ struct cupr_stream {
 cupr_status stream_refuse(const cupr_stream *stream, const char *caller);
 
 /* Returns from a public call unless the stream can take work from this thread. */
-#define NEED_STREAM(stream) \
-  do { \
-    if (!(stream) || device_barred((stream)->device) || ((stream)->thread && (stream)->thread != os_thread_id())) \
-      return stream_refuse(stream, __func__); \
+#define NEED_STREAM(stream)                                                                                            \
+  do {                                                                                                                 \
+    if (!(stream) || device_barred((stream)->device) || ((stream)->thread && (stream)->thread != os_thread_id()))      \
+      return stream_refuse(stream, __func__);                                                                          \
   } while (0)
 
 /* Makes the stream wait for what the work's blocks inherited, notes their use, and queues the work. `position`, which

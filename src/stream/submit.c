@@ -1,7 +1,7 @@
 #include "memory/cache.h"
 #include "stream/stream.h"
 
-CUresult stream_follow(cupr_stream *stream, use point) {
+SLOW_PATH CUresult stream_follow(cupr_stream *stream, use point) {
   ledger_lock();
   const bool follows = timeline_follows(stream->line, point);
   ledger_unlock();
@@ -9,23 +9,24 @@ CUresult stream_follow(cupr_stream *stream, use point) {
   fence found;
   CUresult result = timeline_send(point);
   if (result || (result = timeline_fence(point, &found)) || !found.event) return result;
-  return submit(stream, &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false}}, NULL);
+  return submit(stream, &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false}},
+                NULL);
 }
 
 /* Returns with the submit lock and the ledger held, unless it fails. Both are dropped for each wait, because a wait
  * takes the other timeline's locks. */
 static CUresult lock_after_inherited(cupr_stream *stream, const work *item) {
   timeline *const line = stream->line;
-  os_mutex_lock(&line->submit_lock);
+  os_spin_lock(&line->submit_lock);
   ledger_lock();
   for (uint32_t i = 0; i < item->touched_count; i++) {
     if (!item->touched[i] || timeline_follows(line, item->touched[i]->inherited)) continue;
     const use inherited = item->touched[i]->inherited;
     ledger_unlock();
-    os_mutex_unlock(&line->submit_lock);
+    os_spin_unlock(&line->submit_lock);
     const CUresult result = stream_follow(stream, inherited);
     if (result) return result;
-    os_mutex_lock(&line->submit_lock);
+    os_spin_lock(&line->submit_lock);
     ledger_lock();
   }
   return CUDA_SUCCESS;
@@ -40,6 +41,17 @@ static bool note_uses(const work *item, use position) {
   return true;
 }
 
+static CUresult issue(const cupr_stream *stream, const work *item) {
+  CUcontext current;
+  if (item->kind == WORK_LAUNCH && !stream->borrowed && !cu.cuCtxGetCurrent(&current) &&
+      (current ? current == stream->device->context : driver_may_launch_without_context())) {
+    const CUresult result = work_issue(item, stream->handle);
+    if (current || !driver_wanted_context(result))
+      return context_leave(&(context_scope){stream->device, false}, result);
+  }
+  return IN_CONTEXT(stream->device, work_issue(item, stream->handle));
+}
+
 static CUresult submit_once(cupr_stream *stream, const work *item, use *position) {
   CUresult result = lock_after_inherited(stream, item);
   if (result) return result;
@@ -48,14 +60,14 @@ static CUresult submit_once(cupr_stream *stream, const work *item, use *position
   const use here = {line, timeline_advance(line)};
   const bool noted = note_uses(item, here);
   ledger_unlock();
-  result = noted ? IN_CONTEXT(stream->device, work_issue(item, stream->handle)) : RESULT_NO_HOST_MEMORY;
+  result = noted ? issue(stream, item) : RESULT_NO_HOST_MEMORY;
   atomic_store_explicit(&line->unsent, 0, memory_order_release);
   if (!result && item->kind == WORK_WAIT) {
     ledger_lock();
     timeline_learn(line, item->event.point);
     ledger_unlock();
   }
-  os_mutex_unlock(&line->submit_lock);
+  os_spin_unlock(&line->submit_lock);
   if (position) *position = here;
   return result;
 }

@@ -1,18 +1,13 @@
 #include "stream/work.h"
 
-void launch_argument_pointers(const launch_work *launch, void **pointers) {
-  for (uint32_t i = 0; i < launch->count; i++) pointers[i] = (void *)((uintptr_t)launch->packed + launch->packed[i]);
-}
-
 static CUresult issue_launch(const launch_work *launch, CUstream stream) {
-  void *pointers[launch->count + 1];
-  launch_argument_pointers(launch, pointers);
   return cu.cuLaunchKernel(launch->kernel->handle, launch->grid[0], launch->grid[1], launch->grid[2], launch->block[0],
-                           launch->block[1], launch->block[2], launch->shared_bytes, stream, pointers, NULL);
+                           launch->block[1], launch->block[2], launch->shared_bytes, stream, launch->values, NULL);
 }
 
 static CUresult issue_copy(const copy_work *copy, CUstream stream) {
-  if (copy->route == ROUTE_UPLOAD) return cu.cuMemcpyHtoDAsync_v2(copy->to, (const void *)copy->from, copy->bytes, stream);
+  if (copy->route == ROUTE_UPLOAD)
+    return cu.cuMemcpyHtoDAsync_v2(copy->to, (const void *)copy->from, copy->bytes, stream);
   if (copy->route == ROUTE_DOWNLOAD) return cu.cuMemcpyDtoHAsync_v2((void *)copy->to, copy->from, copy->bytes, stream);
   return cu.cuMemcpyAsync(copy->to, copy->from, copy->bytes, stream);
 }

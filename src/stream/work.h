@@ -1,4 +1,5 @@
-/* A piece of stream work, as a plain value. Everything that the library queues is one of these. */
+/* A piece of stream work, as a plain value. Everything that the library queues is one of these.
+ * Its arrays are the submitter's, and last until submit returns. */
 #ifndef STREAM_WORK_H
 #define STREAM_WORK_H
 
@@ -9,9 +10,9 @@ typedef enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_FILL, WORK_HOST_CALL, WORK
 typedef struct launch_work {
   const cupr_kernel *kernel;
   unsigned grid[3], block[3], shared_bytes;
-  /* `count` offsets from the start of this buffer, then the values that they point to. */
-  uint32_t count, packed_bytes;
-  const uint32_t *packed;
+  uint32_t count;
+  const parameter *parameters; /* each value's size */
+  void **values;
 } launch_work;
 
 /* Naming the direction saves the driver from looking the addresses up. */
@@ -52,9 +53,6 @@ typedef struct work {
     event_work event;
   };
 } work;
-
-/* The address of each argument's value. `pointers` has room for launch->count. */
-void launch_argument_pointers(const launch_work *launch, void **pointers);
 
 /* Gives the work to the driver. The stream's context is current. */
 CUresult work_issue(const work *item, CUstream stream);

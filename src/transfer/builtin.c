@@ -14,6 +14,7 @@ cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **ker
   os_mutex_lock(&lock);
   cupr_status status = *module ? CUPR_OK : module_load(device, ptx, ptx, "cuprum's own kernels", module);
   os_mutex_unlock(&lock);
-  if (!status && !(status = cupr_module_kernel(*module, names[which], kernel))) kernels[device->ordinal][which] = *kernel;
+  if (!status && !(status = cupr_module_kernel(*module, names[which], kernel)))
+    kernels[device->ordinal][which] = *kernel;
   return status;
 }

@@ -5,19 +5,20 @@
 
 #include <cuprum/transfer.h>
 
-#define SMALLEST_STAGED_UPLOAD T(0, 64 * KIB)
-static const size_t LARGEST_DETOUR = 64 * MIB;
+static const size_t LARGEST_DETOUR = 64 * MIB, LARGEST_UNSEEN_UPLOAD = 32 * KIB;
 
 static bool on_host(const place *end) { return end->kind != CUPR_MEMORY_DEVICE && end->kind != CUPR_MEMORY_MANAGED; }
 
 static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
   resource *const touched[] = {to->block, from->block};
-  return submit(stream, &(work){WORK_COPY, COUNT_OF(touched), touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}}, NULL);
+  return submit(stream,
+                &(work){WORK_COPY, COUNT_OF(touched), touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}},
+                NULL);
 }
 
 /* Between two pinned ranges the driver would wait for the stream and copy on the CPU. Going by way of the GPU is
  * asynchronous, as promised, and faster than one core. */
-static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, size_t bytes) {
+SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, size_t bytes) {
   void *scratch;
   CUPR_TRY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch));
   place middle = {.address = (uintptr_t)scratch};
@@ -31,10 +32,11 @@ static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, siz
   return CHECK(result, "cannot copy between pinned blocks");
 }
 
-static cupr_status copy_on_host(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+SLOW_PATH static cupr_status copy_on_host(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
   /* A device pointer that has gone back to the driver looks like host memory, and would crash the CPU. */
   for (const place *end = to; end; end = end == to ? from : NULL)
-    if (end->kind == CUPR_MEMORY_PAGEABLE && (!os_readable((void *)end->address) || !os_readable((void *)(end->address + bytes - 1))))
+    if (end->kind == CUPR_MEMORY_PAGEABLE &&
+        (!os_readable((void *)end->address) || !os_readable((void *)(end->address + bytes - 1))))
       return REFUSE("the copy's %s, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed",
                     end == to ? "destination" : "source", bytes, (void *)end->address);
   CUPR_TRY(CHECK(stream_drain(stream), "cannot copy %zu bytes", bytes));
@@ -45,23 +47,32 @@ static cupr_status copy_on_host(cupr_stream *stream, const place *to, const plac
 static CUresult copy_pageable(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
   const bool upload = on_host(from);
   resource *const touched[] = {upload ? to->block : from->block};
-  const work whole = {WORK_COPY, 1, touched, .copy = {to->address, from->address, bytes, upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
+  const work whole = {WORK_COPY, 1, touched,
+                      .copy = {to->address, from->address, bytes, upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
   /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
   CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
-  const bool driver_is_better = upload && bytes < SMALLEST_STAGED_UPLOAD && !from->partly_registered;
-  if (result || (!driver_is_better && staged_copy(stream, &whole, &result))) return result;
+  const bool stage = staging_pays(bytes, upload) || to->partly_registered || from->partly_registered;
+  if (result || (stage && staged_copy(stream, &whole, &result))) return result;
   result = submit(stream, &whole, NULL);
   /* On return the driver has finished with a source, but only may have with a destination. */
   return result || upload ? result : stream_drain(stream);
 }
 
-cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
+/* A small upload goes to the driver whatever its source is, so asking what it is would only add a tenth to its time.
+ * If the driver refuses it, the long way finds out why. */
+static bool upload_unseen(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+  return bytes <= LARGEST_UNSEEN_UPLOAD && to->block && !on_host(to) && from->address && !from->block && !from->dead &&
+         !timeline_behind_host_call(stream->line) && queue_copy(stream, to, from, bytes) == CUDA_SUCCESS;
+}
+
+HOT_PATH cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
   NEED_STREAM(stream);
   if (!bytes) return CUPR_OK;
   place ends[2] = {{.address = (uintptr_t)to}, {.address = (uintptr_t)from}};
   const place *const target = &ends[0], *const source = &ends[1];
   places_find(ends, COUNT_OF(ends));
   CUPR_TRY(place_check_range(stream->device, &ends[0], bytes, "the copy's destination"));
+  if (upload_unseen(stream, target, source, bytes)) return CUPR_OK;
   CUPR_TRY(place_check_range(stream->device, &ends[1], bytes, "the copy's source"));
   if (to == from) return CUPR_OK;
   if (target->address - source->address < bytes || source->address - target->address < bytes)
@@ -69,6 +80,6 @@ cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t by
   const bool pageable = target->kind == CUPR_MEMORY_PAGEABLE || source->kind == CUPR_MEMORY_PAGEABLE;
   if (on_host(target) && on_host(source))
     return pageable ? copy_on_host(stream, target, source, bytes) : copy_by_detour(stream, *target, *source, bytes);
-  return CHECK((pageable ? copy_pageable : queue_copy)(stream, target, source, bytes), "cannot copy %zu bytes from %s to %s memory",
-               bytes, kind_name(source->kind), kind_name(target->kind));
+  return CHECK((pageable ? copy_pageable : queue_copy)(stream, target, source, bytes),
+               "cannot copy %zu bytes from %s to %s memory", bytes, kind_name(source->kind), kind_name(target->kind));
 }

@@ -18,7 +18,8 @@ static size_t shortest_period(const unsigned char *pattern, size_t bytes) {
   return bytes;
 }
 
-static cupr_status fill_by_kernel(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern, size_t period) {
+static cupr_status fill_by_kernel(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern,
+                                  size_t period) {
   cupr_kernel *kernel;
   CUPR_TRY(builtin_kernel(stream->device, BUILTIN_FILL, &kernel));
   fill_pattern value = {{0}};
@@ -29,18 +30,23 @@ static cupr_status fill_by_kernel(cupr_stream *stream, char *to, size_t bytes, c
 }
 
 /* A pattern too long for the kernel's argument is written once, in parts, and then doubled. */
-static cupr_status fill_by_doubling(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern, size_t period) {
+static cupr_status fill_by_doubling(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern,
+                                    size_t period) {
   for (size_t at = 0; at < period; at += sizeof(fill_pattern)) {
     const size_t part = min_size(period - at, sizeof(fill_pattern));
     CUPR_TRY(fill_by_kernel(stream, to + at, part, pattern + at, part));
   }
-  for (size_t done = period; done < bytes; done *= 2) CUPR_TRY(cupr_copy(stream, to + done, to, min_size(done, bytes - done)));
+  for (size_t done = period; done < bytes; done *= 2)
+    CUPR_TRY(cupr_copy(stream, to + done, to, min_size(done, bytes - done)));
   return CUPR_OK;
 }
 
-static cupr_status fill_on_host(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern, size_t period) {
+static cupr_status fill_on_host(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern,
+                                size_t period) {
   if (!os_readable(to) || !os_readable(to + bytes - 1))
-    return REFUSE("the fill's target, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed", bytes, (void *)to);
+    return REFUSE(
+        "the fill's target, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed", bytes,
+        (void *)to);
   CUPR_TRY(CHECK(stream_drain(stream), "cannot fill %zu bytes", bytes));
   memmove(to, pattern, period);
   for (size_t done = period; done < bytes; done *= 2) host_copy(to + done, to, min_size(done, bytes - done));
@@ -62,7 +68,8 @@ cupr_status cupr_fill(cupr_stream *stream, void *to, const void *pattern, size_t
   const size_t period = shortest_period(pattern, pattern_bytes);
   if (places[0].kind == CUPR_MEMORY_PAGEABLE) return fill_on_host(stream, to, bytes, pattern, period);
   if (period > sizeof(fill_pattern)) return fill_by_doubling(stream, to, bytes, pattern, period);
-  if ((period != 1 && period != 2 && period != 4) || (uintptr_t)to % period) return fill_by_kernel(stream, to, bytes, pattern, period);
+  if ((period != 1 && period != 2 && period != 4) || (uintptr_t)to % period)
+    return fill_by_kernel(stream, to, bytes, pattern, period);
   work item = {WORK_FILL, 1, &places[0].block, .fill = {(uintptr_t)to, bytes / period, 0, (uint32_t)period}};
   memcpy(&item.fill.value, pattern, period);
   return CHECK(submit(stream, &item, NULL), "cannot fill %zu bytes of %s memory", bytes, kind_name(places[0].kind));

@@ -5,7 +5,8 @@
 #include <string.h>
 
 /* A program that only reads back a few numbers should not pay to pin a large ring. */
-static const size_t SMALL_RING = 2 * MIB, LARGE_RING = 32 * MIB, LARGEST_SMALL_COPY = 256 * KIB;
+static const size_t SMALL_RING = 2 * MIB, LARGE_RING = 32 * MIB, LARGEST_SMALL_COPY = 256 * KIB,
+                    LARGEST_COPY_IN_PLACE = 48 * KIB;
 
 enum { RINGS_OF_A_SIZE = 8 };
 
@@ -25,7 +26,7 @@ static ring *rings_of(const cupr_device *device, bool large) {
   return existing;
 }
 
-static bool pin(ring *empty, cupr_device *device, bool large) {
+SLOW_PATH static bool pin(ring *empty, cupr_device *device, bool large) {
   _Atomic uint64_t *const when = &next_try[device->ordinal][large];
   if (os_nanoseconds() >= *when) {
     if (!backing_get(device, CUPR_MEMORY_PINNED, large ? LARGE_RING : SMALL_RING, &empty->memory)) return true;
@@ -40,11 +41,13 @@ static bool usable(ring *candidate, timeline *line, bool large) {
   return candidate->last.timeline == line || timeline_query(candidate->last) == CUDA_SUCCESS;
 }
 
-static void divide(ring *leased, size_t slot_bytes) {
-  if (use_finished(leased->last)) { /* the same few cells then stay in the CPU's cache */
+static void divide(ring *leased, timeline *line, size_t slot_bytes) {
+  if (leased->last.timeline != line) {
     memset(leased->cell_use, 0, sizeof leased->cell_use);
-    leased->next_cell = 0;
+    leased->last = (use){line, 0};
   }
+  /* A DMA into lines that workers have just read runs at half speed, so larger copies always move on round the ring. */
+  if (slot_bytes < LARGEST_COPY_IN_PLACE && use_finished(leased->last)) leased->next_cell = 0;
   const size_t cell = leased->memory.bytes / RING_CELLS;
   leased->slot_cells = round_up(slot_bytes, cell) / cell;
   leased->slots = RING_CELLS / leased->slot_cells;
@@ -57,7 +60,7 @@ ring *ring_lease(timeline *line, size_t bytes, size_t slot_bytes) {
   for (size_t i = 0; all && i < RINGS_OF_A_SIZE; i++) {
     if (atomic_exchange(&all[i].leased, true)) continue;
     if (usable(&all[i], line, large)) {
-      divide(&all[i], slot_bytes);
+      divide(&all[i], line, slot_bytes);
       return &all[i];
     }
     ring_return(&all[i]);
@@ -67,7 +70,9 @@ ring *ring_lease(timeline *line, size_t bytes, size_t slot_bytes) {
 
 void ring_return(ring *leased) { atomic_store_explicit(&leased->leased, false, memory_order_release); }
 
-static size_t first_cell(const ring *leased, size_t chunk) { return (leased->first_slot + chunk) % leased->slots * leased->slot_cells; }
+static size_t first_cell(const ring *leased, size_t chunk) {
+  return (leased->first_slot + chunk) % leased->slots * leased->slot_cells;
+}
 
 char *ring_slot(const ring *leased, size_t chunk) {
   return (char *)leased->memory.base + first_cell(leased, chunk) * (leased->memory.bytes / RING_CELLS);

@@ -8,9 +8,9 @@
 enum { RING_CELLS = 128, MAX_SLOTS = 16 };
 
 typedef struct ring {
-  atomic_bool leased; /* the rest is the lessee's */
-  backing memory;     /* no bytes until first needed */
-  use last;           /* the latest DMA */
+  atomic_bool leased;            /* the rest is the lessee's */
+  backing memory;                /* no bytes until first needed */
+  use last;                      /* the latest DMA */
   uint64_t cell_use[RING_CELLS]; /* for each equal part, its latest DMA, on the timeline of `last` */
   size_t next_cell;
 

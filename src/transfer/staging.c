@@ -9,18 +9,19 @@
 
 #include <string.h>
 
-#define SMALLEST_CHUNK T(1, 256 * KIB)
-#define LARGEST_CHUNK T(2, 4 * MIB)
-#define CHUNKS_IN_A_COPY T(3, 8)
-#define SMALLEST_PIECE T(4, 32 * KIB)
-#define LARGEST_PIECE T(5, 256 * KIB)
-#define PIECES_IN_A_CHUNK T(6, 16)
-#define BYTES_FOR_A_HELPER T(7, 32 * KIB)
-#define WORTH_WAKING T(8, 512 * KIB)
-#define STREAM_UP T(9, 1)
-#define STREAM_DOWN T(10, 1)
-#define MOST_HELPERS T(11, 64)
-#define MOST_SLOTS T(12, MAX_SLOTS)
+/* Measured on H100 and H200 hosts with PCIe 5, where a DMA costs 3 us on top of its bytes and a core moves 5 GB/s. */
+static const size_t SMALLEST_CHUNK = 256 * KIB, LARGEST_CHUNK = 4 * MIB, CHUNKS_IN_A_COPY = 8;
+static const size_t SMALLEST_PIECE = 16 * KIB, LARGEST_PIECE = 128 * KIB, PIECES_IN_A_CHUNK = 16;
+
+/* Below this one thread is as fast as several. */
+static const size_t WORTH_SHARING = 48 * KIB;
+
+/* Sleeping workers arrive after some 50 us. Below this a copy would be over by then, and the driver's is as fast. */
+static const size_t WORTH_WAKING = 384 * KIB;
+
+/* The DMA is slow to read lines that are still in a core's cache, so an upload streams past it: 38 GB/s against 23 at
+ * 16 MiB. One that laps the ring many times gains more from keeping the ring in the shared cache: 51 against 45. */
+static const size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
 
 typedef struct transfer {
   cupr_stream *stream;
@@ -46,17 +47,18 @@ static size_t bytes_in_chunks(const transfer *copy, size_t first, size_t count) 
   return min_size(count * copy->chunk_bytes, copy->whole->copy.bytes - first * copy->chunk_bytes);
 }
 
-static void plain(void *a, const void *b, size_t n) { memcpy(a, b, n); }
 static void move_piece(void *data, size_t piece) {
   transfer *const copy = data;
   const copy_work *const whole = &copy->whole->copy;
   const size_t offset = piece * copy->piece_bytes, chunk = offset / copy->chunk_bytes;
   const size_t bytes = min_size(copy->piece_bytes, whole->bytes - offset);
   char *const staged = ring_slot(copy->ring, chunk) + offset % copy->chunk_bytes;
-  if (copy->upload)
-    (whole->bytes >= STREAM_UP ? os_copy_streaming : plain)(staged, (const char *)whole->from + offset, bytes);
+  if (!copy->upload)
+    os_copy_streaming((char *)whole->to + offset, staged, bytes);
+  else if (whole->bytes <= LARGEST_STREAMED_UPLOAD)
+    os_copy_streaming(staged, (const char *)whole->from + offset, bytes);
   else
-    (whole->bytes >= STREAM_DOWN ? os_copy_streaming : plain)((char *)whole->to + offset, staged, bytes);
+    memcpy(staged, (const char *)whole->from + offset, bytes);
   copy->progress[chunk % MAX_SLOTS].left--;
 }
 
@@ -66,7 +68,9 @@ static void open_chunk(transfer *copy) {
   job_offer(copy->job, pieces);
 }
 
-static bool moved(const transfer *copy, size_t chunk) { return chunk < copy->opened && !copy->progress[chunk % MAX_SLOTS].left; }
+static bool moved(const transfer *copy, size_t chunk) {
+  return chunk < copy->opened && !copy->progress[chunk % MAX_SLOTS].left;
+}
 
 /* One DMA for chunks whose slots lie side by side, and a fence right behind it. */
 static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
@@ -83,7 +87,8 @@ static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
   return timeline_fence(position, &behind) ? stream_drain(copy->stream) : CUDA_SUCCESS;
 }
 
-/* Gives the next chunk to the CPU if the GPU is done with its slot. Blocks for that only when the CPU has nothing else. */
+/* Gives the next chunk to the CPU if the GPU is done with its slot. Blocks for that only when the CPU has nothing else.
+ */
 static CUresult open_when_free(transfer *copy) {
   const use dma = ring_slot_use(copy->ring, copy->opened);
   const CUresult result = copy->opened == copy->closed ? timeline_await(dma) : timeline_query(dma);
@@ -102,7 +107,8 @@ static CUresult upload(transfer *copy) {
   for (unsigned steps = 0; copy->closed < copy->chunks;) {
     size_t ready = moved(copy, copy->closed);
     while (ready && moved(copy, copy->closed + ready) &&
-           ring_slot(copy->ring, copy->closed + ready) == ring_slot(copy->ring, copy->closed) + ready * copy->chunk_bytes)
+           ring_slot(copy->ring, copy->closed + ready) ==
+               ring_slot(copy->ring, copy->closed) + ready * copy->chunk_bytes)
       ready++;
     CUresult result = CUDA_ERROR_NOT_READY;
     if (ready) {
@@ -140,23 +146,20 @@ static CUresult download(transfer *copy) {
   return CUDA_SUCCESS;
 }
 
-static unsigned helpers_for(size_t bytes) {
-  const size_t helpers = min_size(bytes / BYTES_FOR_A_HELPER, MOST_HELPERS);
-  return helpers > 1 && (bytes >= WORTH_WAKING || workers_warm()) ? (unsigned)helpers - 1 : 0;
-}
-
-bool staged_copy(cupr_stream *stream, const work *whole, CUresult *result) {
+SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, ring *leased, size_t chunk_bytes) {
   const size_t bytes = whole->copy.bytes;
-  transfer copy = {.stream = stream, .whole = whole, .upload = whole->copy.route == ROUTE_UPLOAD};
-  if (settings.copy_threads < 0) return false;
-  copy.chunk_bytes = power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
-  copy.piece_bytes = power_of_two_within(min_size(bytes, copy.chunk_bytes) / PIECES_IN_A_CHUNK, SMALLEST_PIECE, LARGEST_PIECE);
-  copy.chunks = round_up(bytes, copy.chunk_bytes) / copy.chunk_bytes;
-  if (!(copy.ring = ring_lease(stream->line, bytes, min_size(bytes, copy.chunk_bytes)))) return false;
-  copy.window = min_size(copy.ring->slots, MOST_SLOTS);
+  transfer copy = {.stream = stream,
+                   .whole = whole,
+                   .ring = leased,
+                   .upload = whole->copy.route == ROUTE_UPLOAD,
+                   .chunk_bytes = chunk_bytes,
+                   .piece_bytes = power_of_two_within(min_size(bytes, chunk_bytes) / PIECES_IN_A_CHUNK, SMALLEST_PIECE,
+                                                      LARGEST_PIECE),
+                   .chunks = round_up(bytes, chunk_bytes) / chunk_bytes,
+                   .window = min_size(leased->slots, MAX_SLOTS)};
   job spare;
-  copy.job = job_begin(&spare, helpers_for(bytes), move_piece, &copy);
-  *result = copy.upload ? upload(&copy) : download(&copy);
+  copy.job = job_begin(&spare, (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS), move_piece, &copy);
+  const CUresult result = copy.upload ? upload(&copy) : download(&copy);
   /* After a failure, workers may still be in the user's memory. */
   for (unsigned steps = 0; copy.closed < copy.opened;)
     if (moved(&copy, copy.closed))
@@ -164,19 +167,47 @@ bool staged_copy(cupr_stream *stream, const work *whole, CUresult *result) {
     else
       help_or_wait(&copy, &steps);
   job_end(copy.job);
-  ring_return(copy.ring);
+  return result;
+}
+
+/* With nothing to overlap, a download needs no fence and no job. */
+static CUresult download_in_one_piece(cupr_stream *stream, const work *whole, ring *leased) {
+  work dma = *whole;
+  use position = leased->last;
+  dma.copy.to = (uintptr_t)ring_slot(leased, 0);
+  CUresult result = submit(stream, &dma, &position);
+  ring_note_use(leased, 0, position);
+  if (!result && !(result = stream_drain(stream)))
+    memcpy((void *)whole->copy.to, (const void *)dma.copy.to, dma.copy.bytes);
+  return result;
+}
+
+bool staging_pays(size_t bytes, bool upload) {
+  return bytes < WORTH_SHARING ? !upload : bytes >= WORTH_WAKING || workers_in_demand();
+}
+
+bool staged_copy(cupr_stream *stream, const work *whole, CUresult *result) {
+  const size_t bytes = whole->copy.bytes;
+  const size_t chunk_bytes = power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
+  ring *const leased = settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_bytes));
+  if (!leased) return false;
+  const bool alone = whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
+  *result = alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, leased, chunk_bytes);
+  ring_return(leased);
   return true;
 }
 
 static void copy_piece(void *data, size_t piece) {
   const copy_work *const whole = data;
   const size_t offset = piece * LARGEST_PIECE;
-  os_copy_streaming((char *)whole->to + offset, (const char *)whole->from + offset, min_size(LARGEST_PIECE, whole->bytes - offset));
+  os_copy_streaming((char *)whole->to + offset, (const char *)whole->from + offset,
+                    min_size(LARGEST_PIECE, whole->bytes - offset));
 }
 
 void host_copy(void *to, const void *from, size_t bytes) {
   if (bytes < WORTH_WAKING)
     memcpy(to, from, bytes);
   else
-    workers_run(round_up(bytes, LARGEST_PIECE) / LARGEST_PIECE, copy_piece, &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, ROUTE_ANY});
+    workers_run(round_up(bytes, LARGEST_PIECE) / LARGEST_PIECE, copy_piece,
+                &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, ROUTE_ANY});
 }

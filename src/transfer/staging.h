@@ -4,12 +4,9 @@
 
 #include "stream/stream.h"
 
-#ifdef TUNE
-extern size_t tune[16];
-#define T(i, d) (tune[i] ? tune[i] : (d))
-#else
-#define T(i, d) (d)
-#endif
+/* Whether it would beat the driver's own copy of pageable memory. */
+bool staging_pays(size_t bytes, bool upload);
+
 /* Runs an upload or a download whose host side is pageable, and returns when that side is finished with.
  * False, with nothing done, if staging is off or no ring is to be had. */
 bool staged_copy(cupr_stream *stream, const work *copy, CUresult *result);

@@ -12,7 +12,8 @@
 #include <cuda.h>
 #include <nvrtc.h>
 #define FACTS nvidias_facts
-#define SAME_TYPE(name, result, parameters) _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
+#define SAME_TYPE(name, result, parameters)                                                                            \
+  _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
 #define DRIVER_TYPE(name, since, need, parameters) SAME_TYPE(name, CUresult, parameters)
 #define COMPILER_TYPE(name, since, need, parameters) SAME_TYPE(name, nvrtcResult, parameters)
 DRIVER_ENTRY_POINTS(DRIVER_TYPE)

@@ -1,0 +1,41 @@
+# A thin front to CMake. `make demo` and `make test` first install the system packages that they lack.
+
+BUILD ?= build
+export FILE ?= README.md
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test bench bundle install clean
+
+all:
+	@scripts/packages build
+	cmake -S . -B $(BUILD) -DBUILD_TESTING=OFF $(CMAKE_FLAGS)
+	cmake --build $(BUILD) -j $(JOBS)
+
+demo: all
+	$(BUILD)/bin/histogram --or-simulate "$$FILE"
+
+test bench bundle: with-tests
+
+test:
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+
+bench:
+	@test -x $(BUILD)/bin/benchmark || { echo "The benchmark's baseline needs the CUDA toolkit. Put nvcc on PATH." >&2; exit 1; }
+	$(BUILD)/bin/benchmark
+
+bundle:
+	scripts/gpu-bundle $(BUILD) $(BUILD)/bundle
+
+install: all
+	cmake --install $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+.PHONY: with-tests
+with-tests:
+	@scripts/packages build test
+	cmake -S . -B $(BUILD) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
+	cmake --build $(BUILD) -j $(JOBS)

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Takes each wait out of the library in turn, and checks that a test then fails on the simulator.
+
+usage: tests/waits.py WORK_DIR
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Wait(NamedTuple):
+    file: str
+    text: str
+    without: str
+    program: str
+    test: str
+
+
+WAITS = [
+    Wait("stream/submit.c", "stream_follow(stream, inherited)", "0", "reuse", "a_reused_block_*"),
+    Wait("stream/work.c", "cu.cuStreamWaitEvent(stream, item->event.event, 0)", "0", "reuse", "when_memory_is_short_*"),
+    Wait("stream/submit.c", "!uses_add(&item->touched[i]->uses, position)", "0", "reuse", "every_sort_of_use_*"),
+    Wait("stream/alloc.c", "stream_follow(stream, inherited)", "0", "reuse", "a_reused_block_*"),
+    Wait("stream/alloc.c", "stream_follow(stream, blocker)", "(void)0", "reuse", "when_memory_is_short_*"),
+    Wait("stream/alloc.c", "timeline_await(blocker)", "(void)0", "reuse", "a_backlog_*"),
+    Wait("memory/cache.c", "!uses_add(uses, timeline_now(line))", "0", "reuse", "freeing_and_allocating_*"),
+    Wait("memory/cache.c", "!uses_add(uses, timeline_now(home))", "0", "reuse", "freeing_and_allocating_*"),
+    Wait("memory/cache.c", "uses_await(&uses)", "(void)0", "alloc", "a_dedicated_block_*"),
+    Wait("memory/cache.c", "driver_drain()", "0", "reuse", "release_waits_*"),
+    Wait("memory/cache.c", "uses_await(&blockers)", "(void)0", "reuse", "trim_waits_*"),
+    Wait("memory/pool.c", "into->account->kind == CUPR_MEMORY_DEVICE", "1", "reuse", "pinned_memory_is_*"),
+    Wait("memory/pool.c", "timeline_follows(line, uses[followed])", "1", "reuse", "every_sort_of_use_*"),
+    Wait("base/retired.c", "uses_await(&pending)", "(void)0", "alloc", "cached_memory_is_never_*"),
+    Wait("base/retired.c", "if (item->resource->uses.count)", "if (0)", "module", "a_destroyed_module_*"),
+    Wait("base/timeline.c", "find_fence(last, &found)", "0", "reuse", "a_destroyed_streams_*"),
+    Wait("base/timeline.c", "cu.cuEventSynchronize(found.event)", "0", "staging", "uploads_that_lap_*"),
+    Wait("base/timeline.c", "cu.cuEventQuery(oldest->event)", "0", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "timeline_await(dma)", "0", "staging", "uploads_that_lap_*"),
+    Wait("transfer/staging.c", "timeline_query(dma)", "0", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "? stream_drain(copy->stream)", "? 0", "staging", "a_copy_is_right_when_*"),
+    Wait("transfer/staging.c", "(result = stream_drain(stream))", "0", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "&& !copy->progress[chunk % MAX_SLOTS].left", "", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "copy.closed < copy.opened;", "0;", "staging", "a_failure_half_way_*"),
+    Wait("transfer/ring.c", "timeline_query(candidate->last)", "0", "staging", "a_copy_never_waits_*"),
+    Wait("transfer/copy.c", "? stream_drain(stream) : CUDA_SUCCESS", "? 0 : 0", "staging", "an_upload_reads_*"),
+    Wait("transfer/copy.c", "!timeline_behind_host_call(stream->line)", "1", "staging", "an_upload_reads_*"),
+    Wait("transfer/copy.c", "result : stream_drain(stream)", "result : 0", "staging", "a_source_may_be_*"),
+    Wait("transfer/copy.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
+    Wait("transfer/fill.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
+]
+
+
+def passes(work: Path, wait: Wait) -> bool:
+    program = f"test_{wait.program}"
+    subprocess.run(["cmake", "--build", work / "build", "-j2", "--target", program], check=True, stdout=subprocess.DEVNULL)
+    environment = {**os.environ, "CUPRUM_DRIVER": "sim"}
+    try:
+        run = subprocess.run([work / "build/bin" / program, wait.test], env=environment, capture_output=True, timeout=30)
+    except subprocess.TimeoutExpired:
+        return False
+    return run.returncode == 0 and b"PASSED  ] 1 test" in run.stderr
+
+
+def main() -> int:
+    root, work = Path(__file__).resolve().parent.parent, Path(sys.argv[1]).resolve()
+    shutil.copytree(root, work / "tree", ignore=shutil.ignore_patterns(".*", "build*"), copy_function=shutil.copy, dirs_exist_ok=True)
+    configure = ["cmake", "-S", work / "tree", "-B", work / "build", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-w"]
+    subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
+    broken = [wait.test for wait in {wait.test: wait for wait in WAITS}.values() if not passes(work, wait)]
+    if broken:
+        sys.exit(f"these fail with every wait in place: {broken}")
+    unnoticed = 0
+    for wait in WAITS:
+        path = work / "tree/src" / wait.file
+        whole = path.read_text()
+        if whole.count(wait.text) != 1:
+            sys.exit(f"{wait.file} has `{wait.text}` {whole.count(wait.text)} times, not once")
+        path.write_text(whole.replace(wait.text, wait.without))
+        if passes(work, wait):
+            unnoticed += 1
+            print(f"{wait.test} passes without `{wait.text}` in {wait.file}", flush=True)
+        path.write_text(whole)
+    print(f"waits: {len(WAITS) - unnoticed} passed, {unnoticed} failed")
+    return unnoticed > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
