@@ -11,7 +11,7 @@ typedef struct churn {
 
 static void run_churn(void *data) {
   const churn *const plan = data;
-  void *blocks[MOST_LIVE];
+  void *blocks[MOST_LIVE] = {0};
   for (size_t i = 0; i < PAIRS + plan->live; i++) {
     void **const block = &blocks[i & (plan->live - 1)];
     if (plan->ours) {

@@ -31,26 +31,29 @@ static int rising(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Sorts the values. */
+static double quantile(double *values, size_t count, double share) {
+  qsort(values, count, sizeof *values, rising);
+  return values[(size_t)((double)count * share)];
+}
+
 void race(contender *all, size_t count, size_t samples) {
-  double *const times = calloc(count * samples, sizeof *times);
-  MUST(!times);
   for (size_t round = 0; round <= samples; round++)
     for (size_t turn = 0; turn < count; turn++) {
-      const size_t index = (turn + round) % count; /* nobody always runs first */
-      contender *const one = &all[index];
+      contender *const one = &all[(turn + round) % count]; /* nobody always runs first */
       if (one->prepare) one->prepare(one->data);
       const double cpu = seconds(CLOCK_PROCESS_CPUTIME_ID), start = seconds(CLOCK_MONOTONIC);
       one->run(one->data);
-      if (round) times[index * samples + round - 1] = seconds(CLOCK_MONOTONIC) - start;
+      if (round) one->times[round - 1] = seconds(CLOCK_MONOTONIC) - start;
       one->cpu = round ? one->cpu + (seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu) / (double)samples : 0;
     }
-  for (size_t i = 0; i < count; i++) {
-    double *const own = times + i * samples;
-    qsort(own, samples, sizeof *own, rising);
-    all[i].median = own[samples / 2];
-    all[i].spread = (own[samples * 3 / 4] - own[samples / 4]) / all[i].median;
+  for (contender *one = all; one < all + count; one++) {
+    double sorted[MOST_SAMPLES];
+    memcpy(sorted, one->times, sizeof sorted);
+    one->samples = samples;
+    one->median = quantile(sorted, samples, 0.5);
+    one->spread = (quantile(sorted, samples, 0.75) - quantile(sorted, samples, 0.25)) / one->median;
   }
-  free(times);
 }
 
 void print_heading(const char *title, const char *baseline_name) {
@@ -67,11 +70,13 @@ static void print_figure(const contender *one, double amount, unit shown_as) {
 
 void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
                double target) {
-  const double ratio = baseline->median / ours->median;
+  double ratios[MOST_SAMPLES];
+  for (size_t i = 0; i < ours->samples; i++) ratios[i] = baseline->times[i] / ours->times[i];
+  const double ratio = quantile(ratios, ours->samples, 0.5);
   printf("%-40s", label);
   print_figure(baseline, amount, shown_as);
   print_figure(ours, amount, shown_as);
-  printf(" %7.2fx %8.2fx", ratio, ours->cpu / baseline->cpu);
+  printf(" %7.3gx %8.2fx", ratio, ours->cpu / baseline->cpu);
   if (target > 0) printf("  %gx%s", target, ratio < target ? " MISSED" : "");
   putchar('\n');
   missed += ratio < target;

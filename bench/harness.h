@@ -25,11 +25,15 @@ extern cupr_device *gpu;
 extern cupr_stream *stream;
 extern cudaStream_t baseline_stream; /* non-blocking, and unknown to cuprum */
 
+enum { MOST_SAMPLES = 1001 };
+
 typedef struct contender {
   void (*run)(void *data); /* one sample */
   void *data;
   void (*prepare)(void *data); /* optional; before each sample, and not timed */
-  double median, spread, cpu;  /* set by race: seconds, the quartiles' distance over the median, and CPU seconds */
+  double times[MOST_SAMPLES];
+  size_t samples;
+  double median, spread, cpu; /* set by race: seconds, the quartiles' distance over the median, and CPU seconds */
 } contender;
 
 /* One untimed round, then `samples` rounds in which each takes a turn. */
@@ -37,7 +41,8 @@ void race(contender *all, size_t count, size_t samples);
 
 typedef enum unit { GIGABYTES_PER_SECOND, MILLISECONDS, MICROSECONDS, NANOSECONDS } unit;
 
-/* `amount` is the bytes or the operations in a sample. A target of 0 means that there is none. */
+/* The ratio is the median of the rounds' ratios, which cancels the machine's drift.
+ * `amount` is the bytes or the operations in a sample. A target of 0 means that there is none. */
 void print_heading(const char *title, const char *baseline_name);
 void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
                double target);

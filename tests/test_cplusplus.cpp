@@ -27,7 +27,7 @@ TEST(structs_and_configs_are_written_in_place) {
   };
   unsigned char *block;
   OK(CUPR_ALLOC(stream, 100, &block));
-  OK(CUPR_LAUNCH(stream, kernel("store_through"), CUPR_CONFIG(.grid = {2, 1}, .block = {32}), span{block, 100}, 5));
+  OK(CUPR_LAUNCH(stream, kernel("store_through"), CUPR_CONFIG(.threads = 64, .max_blocks = 1), span{block, 100}, 5));
   expect_bytes(stream, block, 5, 100);
   cupr_free(stream, block);
 }

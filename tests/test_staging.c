@@ -14,8 +14,8 @@ TEST(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result) {
     stall(stream);
     OK(cupr_copy(stream, block, source, sizes[i]));
     memset(source, 0, sizes[i]);
-    usleep(1000); /* a medium copy that comes alone is left to the driver */
     stall(stream);
+    usleep(1000); /* a medium copy that comes alone is left to the driver */
     expect_contents(stream, block, wanted, sizes[i]);
     free(source);
     free(wanted);
@@ -82,8 +82,8 @@ TEST(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it) {
   OK(cupr_stream_borrow(gpu, NULL, &legacy));
   OK(cupr_stream_create(gpu, &(cupr_stream_options){.blocking = true}, &blocking));
   OK(cupr_event_create(gpu, NULL, &event));
-  cupr_stream *const callers[] = {stream, other, legacy}, *const copiers[] = {stream, stream, blocking};
-  for (size_t i = 0; i < 3 * COUNT_OF(callers); i++) {
+  cupr_stream *const callers[3] = {stream, other, legacy}, *const copiers[] = {stream, stream, blocking};
+  for (size_t i = 0; i < 9; i++) {
     span source = {calloc(1, sizes[i % 3]), sizes[i % 3]};
     cupr_stream *const caller = callers[i / 3], *const copier = copiers[i / 3];
     void *const block = device_block(copier, source.bytes);

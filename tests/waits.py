@@ -47,8 +47,9 @@ WAITS = [
     Wait("transfer/staging.c", "copy.closed < copy.opened;", "0;", "staging", "a_failure_half_way_*"),
     Wait("transfer/ring.c", "timeline_query(candidate->last)", "0", "staging", "a_copy_never_waits_*"),
     Wait("transfer/copy.c", "? stream_drain(stream) : CUDA_SUCCESS", "? 0 : 0", "staging", "an_upload_reads_*"),
-    Wait("transfer/copy.c", "!timeline_behind_host_call(stream->line)", "1", "staging", "an_upload_reads_*"),
-    Wait("transfer/copy.c", "result : stream_drain(stream)", "result : 0", "staging", "a_source_may_be_*"),
+    Wait("transfer/copy.c", "(upload && timeline_behind_host_call(stream->line))", "0", "staging", "an_upload_reads_*"),
+    Wait("transfer/copy.c", "*result = stream_drain(stream)", "*result = 0", "staging", "a_source_may_be_*"),
+    Wait("transfer/copy.c", "result : stream_drain(stream)", "result : 0", "process", "copies_are_right_*"),
     Wait("transfer/copy.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
     Wait("transfer/fill.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
 ]

@@ -11,7 +11,7 @@ static _Thread_local struct {
   CUresult code;
 } last;
 
-static void set_message(CUresult code, const char *format, va_list arguments) {
+__attribute__((format(printf, 2, 0))) static void set_message(CUresult code, const char *format, va_list arguments) {
   va_list again;
   va_copy(again, arguments);
   const size_t bytes = (size_t)vsnprintf(last.text, sizeof last.text, format, arguments) + 1;

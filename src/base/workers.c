@@ -126,7 +126,10 @@ void job_offer(job *work, size_t count) {
   if (work->helpers) wake(0);
 }
 
-void job_end(job *work) { work->taken = false; }
+void job_end(job *work) {
+  work->data = NULL;
+  work->taken = false;
+}
 
 typedef struct counted_job {
   job_function *function;

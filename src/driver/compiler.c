@@ -19,7 +19,7 @@ static bool resolve(os_library *library, compiler *nvrtc) {
   nvrtc->name = (nvrtcResult(*) parameters)(library == driver.library ? driver_symbol(#name)                           \
                                                                       : os_library_symbol(library, #name));            \
   complete = complete && (nvrtc->name || (need) == OPTIONAL);
-  COMPILER_ENTRY_POINTS(RESOLVE) // NOLINT(bugprone-macro-parentheses)
+  COMPILER_ENTRY_POINTS(RESOLVE)
   int major = 0, minor = 0;
   if (!complete || nvrtc->nvrtcVersion(&major, &minor)) return false;
   nvrtc->version = 1000 * major + 10 * minor;

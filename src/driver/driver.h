@@ -9,7 +9,7 @@
 
 #include <cuprum/error.h>
 
-#define DRIVER_MEMBER(name, since, need, parameters) CUresult(*name) parameters; // NOLINT(bugprone-macro-parentheses)
+#define DRIVER_MEMBER(name, since, need, parameters) CUresult(*name) parameters;
 
 /* An optional entry point is NULL when the driver lacks it, or CUPRUM_MAX_CUDA rules it out. */
 extern struct driver_table { DRIVER_ENTRY_POINTS(DRIVER_MEMBER) } cu;

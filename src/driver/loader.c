@@ -68,7 +68,7 @@ static const char *fill_table(int version) {
   const char *missing = NULL;
   driver.version = version;
 #define RESOLVE(name, since, need, parameters) cu.name = (CUresult(*) parameters)resolve(#name, since, need, &missing);
-  DRIVER_ENTRY_POINTS(RESOLVE) // NOLINT(bugprone-macro-parentheses)
+  DRIVER_ENTRY_POINTS(RESOLVE)
   return missing;
 }
 

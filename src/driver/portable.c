@@ -48,7 +48,8 @@ bool driver_may_launch_without_context(void) { return driver.version >= 12000 &&
 
 bool driver_wanted_context(CUresult launched) {
   if (launched != CUDA_ERROR_INVALID_CONTEXT && launched != CUDA_ERROR_INVALID_HANDLE) return false;
-  return launch_needs_context = true;
+  launch_needs_context = true;
+  return true;
 }
 
 /* Synchronising a context ruins every capture in it, in any mode, and we can't see other libraries' captures.

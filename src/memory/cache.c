@@ -175,7 +175,8 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
   block *const given = index_block((uintptr_t)memory, &in);
   if (!given || given->address != (uintptr_t)memory) {
     ledger_unlock();
-    return place_refuse_free(memory);
+    place_explain_bad_free(memory);
+    return CUPR_ERR_ARGUMENT;
   }
   use_set *const uses = &given->resource.uses;
   timeline *const home = given->home != line && given->home && given->home->exposed ? given->home : NULL;
@@ -207,7 +208,7 @@ static void settle(block *freed, timeline *line) {
 }
 
 cupr_status cache_free(timeline *line, const void *memory) {
-  block *freed;
+  block *freed = NULL;
   ledger_lock();
   CUPR_TRY(take_back(memory, line, &freed));
   settle(freed, line);
@@ -218,7 +219,7 @@ cupr_status cache_free(timeline *line, const void *memory) {
 cupr_status cupr_release(const void *memory) {
   if (!memory) return CUPR_OK;
   if (process_barred()) return process_barred_release();
-  block *freed;
+  block *freed = NULL;
   use_set uses = {0};
   ledger_lock();
   CUPR_TRY(take_back(memory, NULL, &freed));

@@ -79,13 +79,15 @@ cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, c
                 (size_t)(found->address - found->base), (size_t)(found->end - found->base));
 }
 
-SLOW_PATH cupr_status place_refuse_free(const void *memory) {
+SLOW_PATH void place_explain_bad_free(const void *memory) {
   place found = {.address = (uintptr_t)memory};
   places_find(&found, 1);
   if (found.block && found.address < found.end)
-    return REFUSE("cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave",
-                  memory, (size_t)(found.address - found.base), (void *)found.base);
-  if (found.dead || found.block)
-    return REFUSE("cannot free %p: it has been freed already, or was never the start of a block", memory);
-  return REFUSE("cannot free %p: cuprum did not allocate it, or has freed it already", memory);
+    error_set(CUDA_SUCCESS,
+              "cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave", memory,
+              (size_t)(found.address - found.base), (void *)found.base);
+  else
+    error_set(CUDA_SUCCESS, "cannot free %p: %s", memory,
+              found.dead || found.block ? "it has been freed already, or was never the start of a block"
+                                        : "cuprum did not allocate it, or has freed it already");
 }

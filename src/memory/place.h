@@ -28,7 +28,7 @@ CUresult place_identify(cupr_device *device, place *foreign);
  * `role` starts the message, as in "the copy's source". */
 cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, const char *role);
 
-/* Says why an address can't be freed. */
-cupr_status place_refuse_free(const void *memory);
+/* Sets the message for an address that can't be freed. */
+void place_explain_bad_free(const void *memory);
 
 #endif

@@ -97,6 +97,8 @@ static CUresult settle(cupr_stream *stream, CUresult (*ask)(CUstream)) {
   return result;
 }
 
+CUresult stream_query(cupr_stream *stream) { return settle(stream, cu.cuStreamQuery); }
+
 /* A sync would not wait for the legacy stream's work, which a blocking stream's next work does. A fence is such work.
  */
 CUresult stream_drain(cupr_stream *stream) {
@@ -112,7 +114,7 @@ CUresult stream_drain(cupr_stream *stream) {
 cupr_status cupr_stream_done(cupr_stream *stream, bool *done) {
   NEED_OUTPUT(done);
   NEED_STREAM(stream);
-  const CUresult result = settle(stream, cu.cuStreamQuery);
+  const CUresult result = stream_query(stream);
   *done = !result;
   return result == CUDA_ERROR_NOT_READY ? CUPR_OK
                                         : CHECK(result, "cannot query a stream of GPU %d", stream->device->ordinal);

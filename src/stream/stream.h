@@ -31,6 +31,9 @@ CUresult submit(cupr_stream *stream, const work *item, use *position);
 /* Makes the stream's later work wait for a point on any timeline. */
 CUresult stream_follow(cupr_stream *stream, use point);
 
+/* Never waits. CUDA_ERROR_NOT_READY if work is left. */
+CUresult stream_query(cupr_stream *stream);
+
 /* Waits on the host for all that the stream's next work would wait for. */
 CUresult stream_drain(cupr_stream *stream);
 

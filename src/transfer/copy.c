@@ -5,15 +5,13 @@
 
 #include <cuprum/transfer.h>
 
-static const size_t LARGEST_DETOUR = 64 * MIB, LARGEST_UNSEEN_UPLOAD = 32 * KIB;
+static const size_t LARGEST_DETOUR = 64 * MIB;
 
 static bool on_host(const place *end) { return end->kind != CUPR_MEMORY_DEVICE && end->kind != CUPR_MEMORY_MANAGED; }
 
 static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
-  resource *const touched[] = {to->block, from->block};
-  return submit(stream,
-                &(work){WORK_COPY, COUNT_OF(touched), touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}},
-                NULL);
+  resource *const touched[2] = {to->block, from->block};
+  return submit(stream, &(work){WORK_COPY, 2, touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}}, NULL);
 }
 
 /* Between two pinned ranges the driver would wait for the stream and copy on the CPU. Going by way of the GPU is
@@ -44,42 +42,60 @@ SLOW_PATH static cupr_status copy_on_host(cupr_stream *stream, const place *to, 
   return CUPR_OK;
 }
 
-static CUresult copy_pageable(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+static CUresult copy_pageable(cupr_stream *stream, const place *to, const place *from, size_t bytes, bool stage) {
   const bool upload = on_host(from);
-  resource *const touched[] = {upload ? to->block : from->block};
-  const work whole = {WORK_COPY, 1, touched,
+  const work whole = {WORK_COPY, 1, upload ? &to->block : &from->block,
                       .copy = {to->address, from->address, bytes, upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
   /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
   CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
-  const bool stage = staging_pays(bytes, upload) || to->partly_registered || from->partly_registered;
   if (result || (stage && staged_copy(stream, &whole, &result))) return result;
   result = submit(stream, &whole, NULL);
   /* On return the driver has finished with a source, but only may have with a destination. */
   return result || upload ? result : stream_drain(stream);
 }
 
-/* A small upload goes to the driver whatever its source is, so asking what it is would only add a tenth to its time.
- * If the driver refuses it, the long way finds out why. */
-static bool upload_unseen(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
-  return bytes <= LARGEST_UNSEEN_UPLOAD && to->block && !on_host(to) && from->address && !from->block && !from->dead &&
-         !timeline_behind_host_call(stream->line) && queue_copy(stream, to, from, bytes) == CUDA_SUCCESS;
+static bool is_our_gpu_memory(const place *end, size_t bytes) {
+  return end->block && !on_host(end) && bytes <= end->end - end->address;
+}
+
+static bool is_unknown(const place *end) { return end->address && !end->block && !end->dead; }
+
+/* A copy that staging would not speed up goes to the driver whatever its other end is, so asking what that is would
+ * only add a tenth to its time. False if the driver refuses it: the long way then finds out why. */
+static bool copy_unseen(cupr_stream *stream, place *to, const place *from, size_t bytes, CUresult *result) {
+  const bool upload = to->block;
+  if ((upload && timeline_behind_host_call(stream->line)) || queue_copy(stream, to, from, bytes)) return false;
+  *result = upload ? CUDA_SUCCESS : stream_query(stream);
+  if (*result == CUDA_ERROR_NOT_READY && !(*result = place_identify(stream->device, to)) &&
+      to->kind == CUPR_MEMORY_PAGEABLE)
+    *result = stream_drain(stream);
+  return true;
 }
 
 HOT_PATH cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
   NEED_STREAM(stream);
   if (!bytes) return CUPR_OK;
   place ends[2] = {{.address = (uintptr_t)to}, {.address = (uintptr_t)from}};
-  const place *const target = &ends[0], *const source = &ends[1];
+  place *const target = &ends[0], *const source = &ends[1];
   places_find(ends, COUNT_OF(ends));
-  CUPR_TRY(place_check_range(stream->device, &ends[0], bytes, "the copy's destination"));
-  if (upload_unseen(stream, target, source, bytes)) return CUPR_OK;
-  CUPR_TRY(place_check_range(stream->device, &ends[1], bytes, "the copy's source"));
+  const bool upload = is_our_gpu_memory(target, bytes) && is_unknown(source),
+             download = is_our_gpu_memory(source, bytes) && is_unknown(target);
+  const bool driver_first = (upload || download) && !staging_pays(bytes, upload);
+  CUresult result;
+  if (driver_first && copy_unseen(stream, target, source, bytes, &result))
+    return CHECK(result, "cannot copy %zu bytes", bytes);
+
+  CUPR_TRY(place_check_range(stream->device, target, bytes, "the copy's destination"));
+  CUPR_TRY(place_check_range(stream->device, source, bytes, "the copy's source"));
   if (to == from) return CUPR_OK;
   if (target->address - source->address < bytes || source->address - target->address < bytes)
     return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, from, to);
   const bool pageable = target->kind == CUPR_MEMORY_PAGEABLE || source->kind == CUPR_MEMORY_PAGEABLE;
   if (on_host(target) && on_host(source))
     return pageable ? copy_on_host(stream, target, source, bytes) : copy_by_detour(stream, *target, *source, bytes);
-  return CHECK((pageable ? copy_pageable : queue_copy)(stream, target, source, bytes),
-               "cannot copy %zu bytes from %s to %s memory", bytes, kind_name(source->kind), kind_name(target->kind));
+  const bool stage = pageable && (upload || download || target->partly_registered || source->partly_registered ||
+                                  staging_pays(bytes, on_host(source)));
+  result = pageable ? copy_pageable(stream, target, source, bytes, stage) : queue_copy(stream, target, source, bytes);
+  return CHECK(result, "cannot copy %zu bytes from %s to %s memory", bytes, kind_name(source->kind),
+               kind_name(target->kind));
 }

@@ -18,7 +18,7 @@ static size_t shortest_period(const unsigned char *pattern, size_t bytes) {
   return bytes;
 }
 
-static cupr_status fill_by_kernel(cupr_stream *stream, char *to, size_t bytes, const unsigned char *pattern,
+static cupr_status fill_by_kernel(cupr_stream *stream, void *to, size_t bytes, const unsigned char *pattern,
                                   size_t period) {
   cupr_kernel *kernel;
   CUPR_TRY(builtin_kernel(stream->device, BUILTIN_FILL, &kernel));
