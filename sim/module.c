@@ -188,16 +188,14 @@ static CUresult run_launch(const action *self) {
   return run_grid(&run);
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
-                        void **extra) {
+static CUresult launch_kernel(CUfunction function, sim_dim grid, sim_dim block, unsigned shared_bytes, CUstream stream,
+                              void **arguments, void **extra) {
   static const action_type type = {check_launch, run_launch, NULL};
-  ENTER(cuLaunchKernel, NEEDS_CONTEXT);
   NEED_FUNCTION(function);
   const sim_kernel *const kernel = function->kernel;
-  const double threads = (double)block_x * block_y * block_z;
-  REQUIRE(grid_x - 1 < INT32_MAX && grid_y - 1 < UINT16_MAX && grid_z - 1 < UINT16_MAX && threads > 0 &&
-              threads <= thread_limit(function) && block_z <= MAX_BLOCK_Z && shared_bytes <= DEFAULT_SHARED_BYTES &&
+  const double threads = (double)block.x * block.y * block.z;
+  REQUIRE(grid.x - 1 < INT32_MAX && grid.y - 1 < UINT16_MAX && grid.z - 1 < UINT16_MAX && threads > 0 &&
+              threads <= thread_limit(function) && block.z <= MAX_BLOCK_Z && shared_bytes <= DEFAULT_SHARED_BYTES &&
               !extra && (arguments || !kernel->count),
           CUDA_ERROR_INVALID_VALUE);
   const size_t bytes = parameter_offset(kernel, kernel->count);
@@ -206,17 +204,27 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   /* Shared memory is static storage, so two kernels that use it can't overlap. */
   *launch = (launch_action){{.type = &type, .exclusive = kernel->uses_shared},
                             function,
-                            {function->module->code.link,
-                             kernel,
-                             {grid_x, grid_y, grid_z},
-                             {block_x, block_y, block_z},
-                             shared_bytes,
-                             NULL,
-                             0},
+                            {function->module->code.link, kernel, grid, block, shared_bytes, NULL, 0},
                             bytes};
   for (size_t i = 0; i < kernel->count; i++)
     memcpy(launch->arguments + parameter_offset(kernel, i), arguments[i], kernel->parameters[i].bytes);
   const CUresult result = stream_submit(stream, &launch->base, sizeof *launch + bytes);
   free(launch);
   return result;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
+                        void **extra) {
+  ENTER(cuLaunchKernel, NEEDS_CONTEXT);
+  return launch_kernel(function, (sim_dim){grid_x, grid_y, grid_z}, (sim_dim){block_x, block_y, block_z}, shared_bytes,
+                       stream, arguments, extra);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
+  ENTER(cuLaunchKernelEx, NEEDS_CONTEXT);
+  REQUIRE(!config->numAttrs, CUDA_ERROR_NOT_SUPPORTED);
+  return launch_kernel(function, (sim_dim){config->gridDimX, config->gridDimY, config->gridDimZ},
+                       (sim_dim){config->blockDimX, config->blockDimY, config->blockDimZ}, config->sharedMemBytes,
+                       config->hStream, arguments, extra);
 }

@@ -104,10 +104,13 @@ TEST(a_held_stream_stands_still) {
 
 TEST(the_nth_call_fails_on_order) {
   NEEDS_SIMULATOR();
-  sim->fail_calls("cuLaunchKernel", 2, 1, CUDA_ERROR_UNKNOWN);
-  for (int call = 1; call <= 3; call++)
+  sim->fail_calls("cuEventCreate", 2, 1, CUDA_ERROR_UNKNOWN);
+  cupr_event *event;
+  for (int call = 1; call <= 3; call++) {
     FAILS(call == 2 ? CUPR_ERR_DRIVER : CUPR_OK, call == 2 ? "CUDA_ERROR_UNKNOWN, 999" : NULL,
-          CUPR_LAUNCH(stream, kernel("nothing"), CUPR_GRID(1, 1)));
+          cupr_event_create(gpu, NULL, &event));
+    cupr_event_destroy(event);
+  }
 }
 
 TEST(driver_calls_need_a_context) {

@@ -35,6 +35,13 @@ typedef struct CUuuid {
   char bytes[16];
 } CUuuid;
 
+typedef struct CUlaunchConfig {
+  unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+  CUstream hStream;
+  struct CUlaunchAttribute *attrs;
+  unsigned numAttrs;
+} CUlaunchConfig;
+
 typedef struct CUmemLocation {
   int type, id;
 } CUmemLocation;

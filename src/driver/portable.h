@@ -11,6 +11,8 @@ int driver_attribute(CUdevice device, CUdevice_attribute attribute);
 /* False on drivers without UUIDs. */
 bool driver_uuid(CUdevice device, CUuuid *uuid);
 
+CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments);
+
 CUresult driver_host_call(CUstream stream, CUhostFn function, void *data);
 
 /* Whether work put on the stream now would go into a capture, or ruin one. */

@@ -74,6 +74,7 @@
   X(cuFuncGetParamInfo, 12040, OPTIONAL, (CUfunction function, size_t index, size_t *offset, size_t *bytes)) \
   X(cuOccupancyMaxPotentialBlockSize, 9000, REQUIRED, (int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for, size_t shared_bytes, int block_limit)) \
   X(cuLaunchKernel, 9000, REQUIRED, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments, void **extra)) \
+  X(cuLaunchKernelEx, 11080, OPTIONAL, (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)) \
   \
   X(cuStreamIsCapturing, 10000, OPTIONAL, (CUstream stream, CUstreamCaptureStatus *status)) \
   X(cuThreadExchangeStreamCaptureMode, 10010, OPTIONAL, (CUstreamCaptureMode *mode))

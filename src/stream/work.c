@@ -1,8 +1,17 @@
 #include "stream/work.h"
 
 static CUresult issue_launch(const launch_work *launch, CUstream stream) {
-  return cu.cuLaunchKernel(launch->kernel->handle, launch->grid[0], launch->grid[1], launch->grid[2], launch->block[0],
-                           launch->block[1], launch->block[2], launch->shared_bytes, stream, launch->values, NULL);
+  const CUlaunchConfig config = {launch->grid[0],
+                                 launch->grid[1],
+                                 launch->grid[2],
+                                 launch->block[0],
+                                 launch->block[1],
+                                 launch->block[2],
+                                 launch->shared_bytes,
+                                 stream,
+                                 NULL,
+                                 0};
+  return driver_launch(&config, launch->kernel->handle, launch->values);
 }
 
 static CUresult issue_copy(const copy_work *copy, CUstream stream) {
