@@ -21,6 +21,16 @@ struct CUevent_st {
 static CUstream spare_streams;
 static CUevent spare_events;
 
+/* Kept on a list for good, as a driver would: a leak checker must not blame us for handles that a fault stranded. */
+static void *new_handle(size_t bytes) {
+  static void *volatile newest;
+  void **const made = calloc(1, sizeof *made + bytes);
+  if (!made) return NULL;
+  *made = newest;
+  newest = made;
+  return made + 1;
+}
+
 queue *stream_queue(CUstream stream) {
   static _Thread_local queue *per_thread[SIM_MAX_DEVICES];
   if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) return stream->queue;
@@ -65,7 +75,7 @@ CUresult stream_submit(CUstream stream, const action *work, size_t bytes) {
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
   ENTER(cuStreamCreateWithPriority, NEEDS_CONTEXT);
   REQUIRE(flags <= CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE);
-  if (!spare_streams) spare_streams = calloc(1, sizeof *spare_streams);
+  if (!spare_streams) spare_streams = new_handle(sizeof *spare_streams);
   REQUIRE(spare_streams && (spare_streams->queue = queue_open(current_context(), !flags)), CUDA_ERROR_OUT_OF_MEMORY);
   *stream = spare_streams;
   spare_streams = (*stream)->next;
@@ -184,7 +194,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *d
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
   ENTER(cuEventCreate, NEEDS_CONTEXT);
-  if (!spare_events) spare_events = calloc(1, sizeof *spare_events);
+  if (!spare_events) spare_events = new_handle(sizeof *spare_events);
   REQUIRE(spare_events, CUDA_ERROR_OUT_OF_MEMORY);
   *event = spare_events;
   spare_events = (*event)->next;

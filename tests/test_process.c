@@ -96,6 +96,7 @@ TEST(with_no_compiler_the_message_gives_the_cure) {
 
 static void round_trip(cupr_device *device, size_t bytes) {
   unsigned char *const source = random_bytes(bytes, 1);
+  cupr_stream_destroy(stream);
   OK(cupr_stream_create(device, NULL, &stream));
   void *const block = device_block(stream, bytes);
   OK(cupr_copy(stream, block, source, bytes));
