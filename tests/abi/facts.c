@@ -27,7 +27,7 @@ COMPILER_ENTRY_POINTS(COMPILER_TYPE)
 #define RESULT(name, ...) FACT(name)
 #define CONSTANT(name, value) FACT(name)
 #define SIZE(type) FACT(sizeof(type))
-#define FIELD(type, field) FACT(offsetof(type, field)) FACT(sizeof(((type *)0)->field))
+#define FIELD(type, field) FACT(offsetof(type, field)) FACT(sizeof(__typeof__(((type *)0)->field)))
 
 // clang-format off
 const fact *FACTS(void) {
