@@ -111,7 +111,8 @@ static const struct {
 } parts[] = {{"copies", bench_copies},
              {"small-copies", bench_small_copies},
              {"allocations", bench_allocations},
-             {"launches", bench_launches}};
+             {"launches", bench_launches},
+             {"loops", bench_loops}};
 
 static size_t part_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(parts); i++)

@@ -55,5 +55,6 @@ void bench_copies(void);
 void bench_small_copies(void);
 void bench_allocations(void);
 void bench_launches(void);
+void bench_loops(void);
 
 #endif

@@ -1,2 +1,4 @@
-add_executable(histogram histogram.c)
-target_link_libraries(histogram PRIVATE cuprum::cuprum)
+foreach(name histogram solver)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE cuprum::cuprum)
+endforeach()

@@ -47,7 +47,9 @@ typedef struct build {
   char folder[OS_PATH_MAX - 16], paths[FILES][OS_PATH_MAX];
   char standard[32], architecture[32];
   const char *preprocessor_flags[2 * MAX_FLAGS + 1];
-  FILE *log;
+  FILE *log, *directives;
+  char *directive_text;
+  size_t directive_bytes;
 } build;
 
 /* The value of "-Ifolder", "-I=folder" or "--include-path=folder"; or the next flag, if this one is bare. */
@@ -105,21 +107,31 @@ static bool is_harmless(const char *flag) {
   return false;
 }
 
+/* The user's macros come after our header, whose own short names they would otherwise replace. */
+static void add_directive(build *job, char kind, const char *value) {
+  const int name = (int)strcspn(value, "=");
+  if (kind == 'D') fprintf(job->directives, "#define %.*s %s\n", name, value, value[name] ? value + name + 1 : "1");
+  if (kind == 'U') fprintf(job->directives, "#undef %s\n", value);
+  if (kind == 'i') fprintf(job->directives, "#include \"%s\"\n", value);
+}
+
 static nvrtcResult translate_flags(build *job, int count, const char *const *flags) {
   static const char *const passed[][2] = {
       {"-D", "--define-macro"}, {"-U", "--undefine-macro"}, {"-I", "--include-path"}, {"-include", "--pre-include"}};
   REQUIRE(count <= MAX_FLAGS, NVRTC_ERROR_INVALID_INPUT);
   const char **next = job->preprocessor_flags, *value = NULL;
   long architecture = sim_architecture();
-  snprintf(job->standard, sizeof job->standard, "-std=gnu++17");
+  snprintf(job->standard, sizeof job->standard, "-std=c++17");
   for (int at = 0; at < count; at++) {
     size_t i = 0;
     while (i < COUNT_OF(passed) && !(value = value_of(flags, count, &at, passed[i][0], passed[i][1]))) i++;
-    if (value) {
+    if (value && passed[i][0][1] != 'I') {
+      add_directive(job, passed[i][0][1], value);
+    } else if (value) {
       *next++ = passed[i][0];
       *next++ = value;
     } else if ((value = value_of(flags, count, &at, "-std", "--std")) && strncmp(value, "c++", 3) == 0) {
-      snprintf(job->standard, sizeof job->standard, "-std=gnu++%.2s", strcmp(value, "c++03") ? value + 3 : "11");
+      snprintf(job->standard, sizeof job->standard, "-std=c++%.2s", strcmp(value, "c++03") ? value + 3 : "11");
     } else if ((value = value_of(flags, count, &at, "-arch", "--gpu-architecture")) && strchr(value, '_')) {
       architecture = strtol(strchr(value, '_') + 1, NULL, 10);
     } else if (!is_harmless(flags[at])) {
@@ -171,6 +183,7 @@ static nvrtcResult write_file(const build *job, size_t which, const char *text, 
   FILE *const out = fopen(job->paths[which], "we");
   if (!out) return fail_on_file(job, job->paths[which], errno);
   if (name) {
+    fputs(job->directive_text, out);
     fputs("#line 1 \"", out);
     for (; *name; name++) fprintf(out, *name == '"' || *name == '\\' || *name == '\n' ? "\\%03o" : "%c", *name);
     fputs("\"\n", out);
@@ -223,6 +236,8 @@ static nvrtcResult build_ptx(const build *job, char **ptx) {
                                "-fno-threadsafe-statics",
                                "-fno-strict-aliasing",
                                "-fwrapv",
+                               "-fsanitize=alignment",
+                               "-fsanitize-undefined-trap-on-error",
                                "-nodefaultlibs",
                                job->paths[REWRITTEN],
                                "-o",
@@ -263,10 +278,13 @@ nvrtcResult compile_source(const char *source, const char *name, int count, cons
   *ptx = *log = NULL;
   size_t log_bytes;
   build *const job = calloc(1, sizeof *job);
-  nvrtcResult result = job && (job->log = open_memstream(log, &log_bytes)) ? translate_flags(job, count, flags)
-                                                                           : NVRTC_ERROR_OUT_OF_MEMORY;
+  const bool ready = job && (job->log = open_memstream(log, &log_bytes)) &&
+                     (job->directives = open_memstream(&job->directive_text, &job->directive_bytes));
+  nvrtcResult result = ready ? translate_flags(job, count, flags) : NVRTC_ERROR_OUT_OF_MEMORY;
+  if (ready && fclose(job->directives) != 0) result = NVRTC_ERROR_OUT_OF_MEMORY;
   if (!result) result = build_in_folder(job, source, name, ptx);
   if (job && job->log) fclose(job->log);
+  if (job) free(job->directive_text);
   free(job);
   return result;
 }

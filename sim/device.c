@@ -1,7 +1,7 @@
 /* Devices and contexts. */
+#include "graph.h"
 #include "kernel.h"
 #include "memory.h"
-#include "queue.h"
 
 #include <string.h>
 
@@ -157,6 +157,7 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
 
 CUresult cuCtxSynchronize(void) {
   ENTER(cuCtxSynchronize, NEEDS_CONTEXT);
+  PASS(capture_check_context(current_context()));
   return context_await(current_context());
 }
 

@@ -1,6 +1,6 @@
 #include "memory.h"
 
-#include "queue.h"
+#include "graph.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -147,6 +147,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
 /* As on a GPU, a large allocation is aligned to a large page and a small one only to 512 bytes. */
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   ENTER(cuMemAlloc_v2, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
   REQUIRE(bytes, CUDA_ERROR_INVALID_VALUE);
   PASS(charge(current_context(), bytes));
   const size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = bytes < LARGE_PAGE ? SMALL_OFFSET : 0;
@@ -166,6 +167,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
 /* The driver waits for the whole context before it frees. */
 static CUresult await_and_erase(uintptr_t address, region_type type, region *gone) {
   REQUIRE(starting_at(&regions, address, type), CUDA_ERROR_INVALID_VALUE);
+  PASS(capture_check_unsafe());
   PASS(context_await(region_at(address)->context));
   region *const found = starting_at(&regions, address, type);
   REQUIRE(found, CUDA_ERROR_INVALID_VALUE);
@@ -192,6 +194,7 @@ static CUresult pin(void *address, size_t bytes, region_type type) {
 
 CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
   ENTER(cuMemHostAlloc, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
   REQUIRE(flags < 8, CUDA_ERROR_INVALID_VALUE);
   *address = NULL;
   if (!bytes) return CUDA_SUCCESS;
@@ -212,6 +215,7 @@ CUresult cuMemFreeHost(void *address) {
 
 CUresult cuMemHostRegister_v2(void *address, size_t bytes, unsigned flags) {
   ENTER(cuMemHostRegister_v2, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
   REQUIRE(address && bytes && flags < 16 && !in_device_space((uintptr_t)address), CUDA_ERROR_INVALID_VALUE);
   REQUIRE(!overlapping(&regions, (uintptr_t)address, bytes), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
   return pin(address, bytes, REGION_REGISTERED);

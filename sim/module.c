@@ -1,7 +1,7 @@
 /* Modules, and launching their kernels. */
+#include "graph.h"
 #include "kernel.h"
 #include "memory.h"
-#include "queue.h"
 
 #include <string.h>
 
@@ -81,6 +81,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 /* Nothing promises that this waits for queued launches, so it does not: they fault. */
 CUresult cuModuleUnload(CUmodule module) {
   ENTER(cuModuleUnload, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
   CUmodule *link = &modules;
   while (*link && *link != module) link = &(*link)->next;
   REQUIRE(*link, CUDA_ERROR_INVALID_HANDLE);
@@ -188,43 +189,67 @@ static CUresult run_launch(const action *self) {
   return run_grid(&run);
 }
 
-static CUresult launch_kernel(CUfunction function, sim_dim grid, sim_dim block, unsigned shared_bytes, CUstream stream,
-                              void **arguments, void **extra) {
+CUresult kernel_node_action(const CUDA_KERNEL_NODE_PARAMS_v1 *launch, action **made) {
   static const action_type type = {check_launch, run_launch, NULL};
+  CUfunction function = launch->func;
   NEED_FUNCTION(function);
   const sim_kernel *const kernel = function->kernel;
+  const sim_dim grid = {launch->gridDimX, launch->gridDimY, launch->gridDimZ},
+                block = {launch->blockDimX, launch->blockDimY, launch->blockDimZ};
   const double threads = (double)block.x * block.y * block.z;
   REQUIRE(grid.x - 1 < INT32_MAX && grid.y - 1 < UINT16_MAX && grid.z - 1 < UINT16_MAX && threads > 0 &&
-              threads <= thread_limit(function) && block.z <= MAX_BLOCK_Z && shared_bytes <= DEFAULT_SHARED_BYTES &&
-              !extra && (arguments || !kernel->count),
+              threads <= thread_limit(function) && block.z <= MAX_BLOCK_Z &&
+              launch->sharedMemBytes <= DEFAULT_SHARED_BYTES && !launch->extra &&
+              (launch->kernelParams || !kernel->count),
           CUDA_ERROR_INVALID_VALUE);
   const size_t bytes = parameter_offset(kernel, kernel->count);
-  launch_action *const launch = calloc(1, sizeof *launch + bytes);
-  REQUIRE(launch, CUDA_ERROR_OUT_OF_MEMORY);
+  launch_action *const work = calloc(1, sizeof *work + bytes);
+  REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
   /* Shared memory is static storage, so two kernels that use it can't overlap. */
-  *launch = (launch_action){{.type = &type, .exclusive = kernel->uses_shared},
-                            function,
-                            {function->module->code.link, kernel, grid, block, shared_bytes, NULL, 0},
-                            bytes};
+  *work = (launch_action){{.type = &type, .bytes = sizeof *work + bytes, .exclusive = kernel->uses_shared},
+                          function,
+                          {function->module->code.link, kernel, grid, block, launch->sharedMemBytes, NULL, 0},
+                          bytes};
   for (size_t i = 0; i < kernel->count; i++)
-    memcpy(launch->arguments + parameter_offset(kernel, i), arguments[i], kernel->parameters[i].bytes);
-  const CUresult result = stream_submit(stream, &launch->base, sizeof *launch + bytes);
-  free(launch);
-  return result;
+    memcpy(work->arguments + parameter_offset(kernel, i), launch->kernelParams[i], kernel->parameters[i].bytes);
+  *made = &work->base;
+  return CUDA_SUCCESS;
+}
+
+void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
+  const grid_run *const run = &((const launch_action *)work)->run;
+  *launch = (CUDA_KERNEL_NODE_PARAMS_v1){((const launch_action *)work)->function,
+                                         run->grid.x,
+                                         run->grid.y,
+                                         run->grid.z,
+                                         run->block.x,
+                                         run->block.y,
+                                         run->block.z,
+                                         (unsigned)run->shared_bytes,
+                                         NULL,
+                                         NULL};
+}
+
+static CUresult queue_launch(const CUDA_KERNEL_NODE_PARAMS_v1 *launch, CUstream stream) {
+  action *work;
+  PASS(kernel_node_action(launch, &work));
+  return stream_submit(stream, CU_GRAPH_NODE_TYPE_KERNEL, work);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments,
                         void **extra) {
   ENTER(cuLaunchKernel, NEEDS_CONTEXT);
-  return launch_kernel(function, (sim_dim){grid_x, grid_y, grid_z}, (sim_dim){block_x, block_y, block_z}, shared_bytes,
-                       stream, arguments, extra);
+  return queue_launch(&(CUDA_KERNEL_NODE_PARAMS_v1){function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                                    shared_bytes, arguments, extra},
+                      stream);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
   ENTER(cuLaunchKernelEx, NEEDS_CONTEXT);
   REQUIRE(!config->numAttrs, CUDA_ERROR_NOT_SUPPORTED);
-  return launch_kernel(function, (sim_dim){config->gridDimX, config->gridDimY, config->gridDimZ},
-                       (sim_dim){config->blockDimX, config->blockDimY, config->blockDimZ}, config->sharedMemBytes,
-                       config->hStream, arguments, extra);
+  return queue_launch(&(CUDA_KERNEL_NODE_PARAMS_v1){function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                                                    config->blockDimX, config->blockDimY, config->blockDimZ,
+                                                    config->sharedMemBytes, arguments, extra},
+                      config->hStream);
 }

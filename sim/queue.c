@@ -3,6 +3,7 @@
 #include "memory.h"
 
 #include <signal.h>
+#include <string.h>
 #include <time.h>
 
 /* After this long an action counts as stuck, and a silent program as one that polls memory. */
@@ -106,9 +107,10 @@ static void run_first(queue *line) {
     line->running_since = 0;
   }
   if (!line->context->fault) line->context->fault = fault;
+  line->inserted = work;
   if (type->finish) type->finish(work, fault);
   line->first = work->next;
-  line->done++;
+  line->done += !work->uncounted;
   pending--;
   free(work);
 }
@@ -158,6 +160,8 @@ static void start_runner(void) {
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
+  sigdelset(&blocked, SIGILL);
+  sigdelset(&blocked, SIGTRAP);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;
   if (pthread_create(&thread, NULL, run_forever, NULL) == 0) {
@@ -186,16 +190,37 @@ static void grant_steps(uint64_t steps) {
   steps_granted = 0;
 }
 
+action *action_copy(const action *work) {
+  action *const copy = malloc(work->bytes);
+  return copy ? memcpy(copy, work, work->bytes) : NULL;
+}
+
+action *action_waiting_for(point after) {
+  static const action_type nothing = {0};
+  return action_copy(&(action){.type = &nothing, .bytes = sizeof(action), .after = after});
+}
+
 void queue_push(queue *line, action *work) {
   work->next = NULL;
   *(line->first ? &line->last->next : &line->first) = work;
   line->last = work;
   line->queued++;
+  pending++;
   last_push = now();
-  if (++pending % BACKLOG == 0)
-    grant_steps(BACKLOG / 2);
-  else if (runners_asleep || !idle_runners)
-    rouse();
+  if (runners_asleep || !idle_runners) rouse();
+}
+
+void queue_push_next(queue *line, action *work) {
+  work->uncounted = true;
+  work->next = line->inserted->next;
+  if (line->last == line->inserted) line->last = work;
+  line->inserted->next = work;
+  line->inserted = work;
+  pending++;
+}
+
+void queue_limit_backlog(void) {
+  if (pending > BACKLOG && count_runnable()) grant_steps(BACKLOG / 2);
 }
 
 void point_await(point place) {
@@ -210,9 +235,11 @@ void point_await(point place) {
   *link = self.next;
 }
 
-bool point_poll(point place) {
+CUresult point_settle(point place, bool wait) {
+  if (wait) point_await(place);
   if (!reached(place)) grant_steps(sim_random() % MOST_STEPS_IN_A_POLL);
-  return reached(place);
+  REQUIRE(reached(place), CUDA_ERROR_NOT_READY);
+  return place.queue ? place.queue->context->fault : CUDA_SUCCESS;
 }
 
 CUresult context_await(CUcontext context) {

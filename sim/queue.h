@@ -30,11 +30,13 @@ typedef struct action_type {
 /* Allocated in one piece, with the type's own fields after it. */
 struct action {
   const action_type *type;
+  size_t bytes;
   action *next;
   point after;    /* it runs only once this is reached */
   bool exclusive; /* never beside another such action */
   bool survives_fault;
-  uint64_t seed; /* set when it runs */
+  bool uncounted; /* it was put ahead of others, whose numbers must stay */
+  uint64_t seed;  /* set when it runs */
 };
 
 /* Queues are reused but never freed, and count on. */
@@ -43,6 +45,8 @@ struct queue {
   CUcontext context;
   bool open, blocking, held;
   action *first, *last;
+  action *inserted;              /* the latest that the finishing action has put behind itself */
+  struct membership *membership; /* NULL unless it is capturing */
   uint64_t queued, done;
   uint64_t running_since; /* 0 if no action is running */
 };
@@ -51,15 +55,25 @@ queue *queue_open(CUcontext context, bool blocking);
 void queue_hold(queue *line, bool held);
 queue *queue_first(void);
 
-/* Takes over a malloc'ed action. */
+/* Both give malloc'ed actions, or NULL. */
+action *action_copy(const action *work);
+action *action_waiting_for(point after);
+
+/* Takes over the action. */
 void queue_push(queue *line, action *work);
+
+/* For an action's `finish`: queues work to run next, after any that it has queued already. */
+void queue_push_next(queue *line, action *work);
+
+/* Runs some work if there is very much. Drops the lock. */
+void queue_limit_backlog(void);
 
 static inline bool reached(point place) { return !place.queue || place.queue->done >= place.number; }
 
 /* These drop the lock while work runs. */
 void point_await(point place);
-bool point_poll(point place);
-CUresult context_await(CUcontext context); /* returns its fault */
+CUresult point_settle(point place, bool wait); /* returns a fault, or CUDA_ERROR_NOT_READY */
+CUresult context_await(CUcontext context);     /* returns its fault */
 
 /* A running action says that it is waiting for something, so that others need not wait for it. */
 void action_is_idling(void);
@@ -67,7 +81,14 @@ void action_is_idling(void);
 /* From stream.c. NULL if the handle is not valid. */
 queue *stream_queue(CUstream stream);
 
-/* Queues a copy of the first `bytes` of an action on a stream of the current context. */
-CUresult stream_submit(CUstream stream, const action *work, size_t bytes);
+/* The same, for a stream that must be the current context's. */
+CUresult own_queue(CUstream stream, queue **line);
+
+/* The legacy stream and the blocking streams wait for each other. */
+CUresult join_implicitly(queue *line);
+
+/* Takes over the action, which may be NULL for lack of memory, and queues it or captures it as a node of the type.
+ * An action of the empty type can't be captured. */
+CUresult stream_submit(CUstream stream, CUgraphNodeType type, action *work);
 
 #endif

@@ -124,6 +124,9 @@ static const char *write_dynamic_shared(FILE *out, span first) {
     const span next = token_at(token.end);
     if (is_attribute(token) && is(next, "(")) {
       token = group_at(next);
+    } else if (named && is(token, ",")) {
+      fputs(" = ::cupr_sim::dynamic_shared(),", out);
+      named = false;
     } else if (!is(token, "extern") && !is(token, "__shared__")) {
       const bool name = !named && (is(next, "[") || is(next, ";"));
       fprintf(out, name ? " (&%.*s)" : isspace((unsigned char)token.start[-1]) ? " %.*s" : "%.*s", SPAN_FORMAT(token));
@@ -135,14 +138,27 @@ static const char *write_dynamic_shared(FILE *out, span first) {
   return token.end;
 }
 
+/* Whether the declaration has the word, from this token on. */
+static bool goes_on_with(span token, const char *word) {
+  while (*token.start && !strchr(";{\"", *token.start) && !is(token, word)) token = token_at(token.end);
+  return is(token, word);
+}
+
 static bool declares_dynamic_shared(span token) {
-  if (!is(token, "extern") && !is(token, "__shared__")) return false;
-  bool external = false, shared = false;
-  for (; *token.start && !strchr(";{\"", *token.start); token = token_at(token.end)) {
-    external |= is(token, "extern");
-    shared |= is(token, "__shared__");
+  return (is(token, "extern") || is(token, "__shared__")) && goes_on_with(token, "extern") &&
+         goes_on_with(token, "__shared__");
+}
+
+/* An extern declaration may be repeated outside functions, but the definition that we make of it may not. */
+static bool repeats_at_file_scope(const char *text, span first) {
+  const span declaration = {first.start, first.start + strcspn(first.start, ";")};
+  int depth = 0;
+  bool seen = false;
+  for (span token = token_at(text); token.start < first.start; token = token_at(token.end)) {
+    depth += is(token, "{") - is(token, "}");
+    seen |= !depth && same((span){token.start, token.start + strcspn(token.start, ";")}, declaration);
   }
-  return external && shared;
+  return seen && !depth;
 }
 
 bool rewrite_source(const char *text, FILE *out) {
@@ -157,10 +173,12 @@ bool rewrite_source(const char *text, FILE *out) {
     } else if (is(token, "__launch_bounds__")) {
       early_bounds = group_at(token_at(token.end));
       write_blank(out, token = (span){token.start, early_bounds.end});
+    } else if (declares_dynamic_shared(token) && repeats_at_file_scope(text, token)) {
+      write_blank(out, token = (span){token.start, token.start + strcspn(token.start, ";")});
     } else if (declares_dynamic_shared(token)) {
       token.end = write_dynamic_shared(out, token);
     } else if (is(token, "__shared__")) {
-      fputs(is_static || is(token_at(token.end), "static") ? "" : "static", out);
+      fputs(is_static || goes_on_with(token, "static") ? "" : "static", out);
     } else {
       fwrite(token.start, 1, (size_t)(token.end - token.start), out);
     }

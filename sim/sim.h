@@ -46,6 +46,9 @@ int sim_architecture(void);
 /* NULL if there is none. */
 CUcontext current_context(void);
 
+/* Zeroed memory that is never freed. */
+void *new_handle(size_t bytes);
+
 /* Marks a thread that runs queued work, from which every call is refused. */
 void forbid_calls_on_this_thread(void);
 

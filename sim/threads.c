@@ -214,25 +214,32 @@ static unsigned long long nanoseconds(void) {
 
 const sim_services kernel_services = {barrier, exchange, sleep_for, trap, nanoseconds};
 
-static struct sigaction program_handler;
+/* A wild access, and the traps that the compilers put on a misaligned one. */
+static const int FAULT_SIGNALS[] = {SIGSEGV, SIGILL, SIGTRAP};
+static struct sigaction program_handlers[COUNT_OF(FAULT_SIGNALS)];
 
-/* A kernel's wild access is the GPU's fault, and not the process's. Any other goes to the program's handler. */
+static void handle_faults_with(const struct sigaction *handler) {
+  for (size_t i = 0; i < COUNT_OF(FAULT_SIGNALS); i++)
+    sigaction(FAULT_SIGNALS[i], handler ? handler : &program_handlers[i], handler ? &program_handlers[i] : NULL);
+}
+
+/* A kernel's fault is the GPU's, and not the process's. Any other happens again, in the program's handler. */
 static void on_fault(int signal) {
   if (here && here->running != &here->scheduler) {
-    here->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    here->fault = signal == SIGSEGV ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_MISALIGNED_ADDRESS;
     wait_as(ENDED);
   }
-  sigaction(signal, &program_handler, NULL);
+  handle_faults_with(NULL);
 }
 
 /* A sanitizer's own report says more than the error code would. */
 static void catch_faults(bool begin) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the count and the handler */
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the count and the handlers */
   static unsigned kernels_running;
   if (__asan_poison_memory_region || __tsan_init) return;
   pthread_mutex_lock(&lock);
-  if (begin && !kernels_running++) sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, &program_handler);
-  if (!begin && !--kernels_running) sigaction(SIGSEGV, &program_handler, NULL);
+  if (begin && !kernels_running++) handle_faults_with(&(struct sigaction){.sa_handler = on_fault});
+  if (!begin && !--kernels_running) handle_faults_with(NULL);
   pthread_mutex_unlock(&lock);
 }
 

@@ -1,54 +1,81 @@
 /* Copies and memsets. */
+#include "graph.h"
 #include "memory.h"
-#include "queue.h"
 
 #include <string.h>
 
-typedef struct copy_action {
+/* A fill has no source, and a width. */
+typedef struct transfer_action {
   action base;
   uintptr_t to, from;
-  size_t bytes;
-  bool to_pageable;
-  void *snapshot; /* of a pageable source */
-} copy_action;
+  size_t bytes, width;
+  unsigned value;
+  bool to_pageable, from_pageable, has_snapshot;
+  char snapshot[]; /* of a pageable source */
+} transfer_action;
 
-static CUresult check_copy(const action *self) {
-  const copy_action *const copy = (const copy_action *)self;
-  const bool valid = (copy->to_pageable || range_valid(copy->to, copy->bytes)) &&
-                     (copy->snapshot || range_valid(copy->from, copy->bytes));
+static CUresult check_transfer(const action *self) {
+  const transfer_action *const job = (const transfer_action *)self;
+  const bool valid = (job->to_pageable || range_valid(job->to, job->bytes)) &&
+                     (job->width || job->from_pageable || range_valid(job->from, job->bytes));
   return valid ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
 static CUresult run_copy(const action *self) {
-  const copy_action *const copy = (const copy_action *)self;
-  memmove((void *)copy->to, copy->snapshot ? copy->snapshot : (const void *)copy->from, copy->bytes);
+  const transfer_action *const copy = (const transfer_action *)self;
+  memmove((void *)copy->to, copy->has_snapshot ? copy->snapshot : (const void *)copy->from, copy->bytes);
   return CUDA_SUCCESS;
 }
 
-static void finish_copy(const action *self, CUresult fault) {
-  (void)fault;
-  free(((const copy_action *)self)->snapshot);
+bool transfer_can_become(const action *old, const action *next) {
+  const transfer_action *const a = (const transfer_action *)old, *const b = (const transfer_action *)next;
+  return in_device_space(a->to) == in_device_space(b->to) && in_device_space(a->from) == in_device_space(b->from) &&
+         a->width == b->width;
 }
 
 static bool is_pageable(uintptr_t address) { return !region_at(address) && !in_device_space(address); }
 
+static CUresult copy_action(uintptr_t to, uintptr_t from, size_t bytes, bool read_now, action **made) {
+  static const action_type type = {check_transfer, run_copy, NULL};
+  REQUIRE(to && from && bytes && (is_pageable(to) || range_valid(to, bytes)) &&
+              (is_pageable(from) || range_valid(from, bytes)),
+          CUDA_ERROR_INVALID_VALUE);
+  const size_t snapshot = read_now && is_pageable(from) ? bytes : 0;
+  transfer_action *const copy = malloc(sizeof *copy + snapshot);
+  REQUIRE(copy, CUDA_ERROR_OUT_OF_MEMORY);
+  *copy = (transfer_action){{.type = &type, .bytes = sizeof *copy + snapshot},
+                            to,
+                            from,
+                            bytes,
+                            0,
+                            0,
+                            is_pageable(to),
+                            is_pageable(from),
+                            snapshot};
+  memcpy(copy->snapshot, (const void *)from, snapshot);
+  *made = &copy->base;
+  return CUDA_SUCCESS;
+}
+
+CUresult copy_node_action(const CUDA_MEMCPY3D *copy, action **made) {
+  REQUIRE(copy->srcMemoryType == CU_MEMORYTYPE_UNIFIED && copy->dstMemoryType == CU_MEMORYTYPE_UNIFIED &&
+              copy->Height == 1 && copy->Depth == 1,
+          CUDA_ERROR_NOT_SUPPORTED);
+  return copy_action(copy->dstDevice, copy->srcDevice, copy->WidthInBytes, false, made);
+}
+
 /* A pageable source is read at once, even ahead of a host function that is queued. A pageable destination is written
  * before the return only on the drivers that promised so. */
 static CUresult queue_copy(uintptr_t to, uintptr_t from, size_t bytes, CUstream stream) {
-  static const action_type type = {check_copy, run_copy, finish_copy};
+  queue *line;
+  action *copy;
+  PASS(own_queue(stream, &line));
   if (!bytes) return CUDA_SUCCESS;
-  REQUIRE(to && from && (is_pageable(to) || range_valid(to, bytes)) && (is_pageable(from) || range_valid(from, bytes)),
-          CUDA_ERROR_INVALID_VALUE);
-  copy_action copy = {{.type = &type}, to, from, bytes, is_pageable(to), NULL};
-  if (is_pageable(from)) {
-    REQUIRE(copy.snapshot = malloc(bytes), CUDA_ERROR_OUT_OF_MEMORY);
-    memcpy(copy.snapshot, (const void *)from, bytes);
-  }
-  const CUresult result = stream_submit(stream, &copy.base, sizeof copy);
-  if (result) return free(copy.snapshot), result;
-  queue *const line = stream_queue(stream);
-  if ((!in_device_space(to) && !in_device_space(from)) || (copy.to_pageable && sim.version < 12020))
-    point_await((point){line, line->queued});
+  const bool captured = line->membership,
+             waits = (!in_device_space(to) && !in_device_space(from)) || (is_pageable(to) && sim.version < 12020);
+  PASS(copy_action(to, from, bytes, !captured, &copy));
+  PASS(stream_submit(stream, CU_GRAPH_NODE_TYPE_MEMCPY, copy));
+  if (waits && !captured) point_await((point){line, line->queued});
   return CUDA_SUCCESS;
 }
 
@@ -69,32 +96,35 @@ CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream
   return queue_copy((uintptr_t)to, from, bytes, stream);
 }
 
-typedef struct fill_action {
-  action base;
-  uintptr_t to;
-  size_t bytes, width;
-  unsigned value;
-} fill_action;
-
-static CUresult check_fill(const action *self) {
-  const fill_action *const fill = (const fill_action *)self;
-  return range_valid(fill->to, fill->bytes) ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
-}
-
 static CUresult run_fill(const action *self) {
-  const fill_action *const fill = (const fill_action *)self;
+  const transfer_action *const fill = (const transfer_action *)self;
   char *const to = memcpy((void *)fill->to, &fill->value, fill->width);
   for (size_t done = fill->width; done < fill->bytes; done *= 2)
     memcpy(to + done, to, min_size(done, fill->bytes - done));
   return CUDA_SUCCESS;
 }
 
-static CUresult queue_fill(uintptr_t to, unsigned value, size_t width, size_t count, CUstream stream) {
-  static const action_type type = {check_fill, run_fill, NULL};
+CUresult fill_node_action(const CUDA_MEMSET_NODE_PARAMS *fill, action **made) {
+  static const action_type type = {check_transfer, run_fill, NULL};
+  const size_t width = fill->elementSize;
+  REQUIRE(fill->height == 1, CUDA_ERROR_NOT_SUPPORTED);
+  REQUIRE((width == 1 || width == 2 || width == 4) && fill->width && fill->dst % width == 0 &&
+              fill->width <= SIZE_MAX / width && range_valid(fill->dst, width * fill->width),
+          CUDA_ERROR_INVALID_VALUE);
+  *made = action_copy(&(transfer_action){{.type = &type, .bytes = sizeof(transfer_action)},
+                                         fill->dst,
+                                         .bytes = width * fill->width,
+                                         .width = width,
+                                         .value = fill->value}
+                           .base);
+  return *made ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult queue_fill(uintptr_t to, unsigned value, unsigned width, size_t count, CUstream stream) {
+  action *fill;
   if (!count) return CUDA_SUCCESS;
-  REQUIRE(to % width == 0 && count <= SIZE_MAX / width && range_valid(to, width * count), CUDA_ERROR_INVALID_VALUE);
-  const fill_action fill = {{.type = &type}, to, width * count, width, value};
-  return stream_submit(stream, &fill.base, sizeof fill);
+  PASS(fill_node_action(&(CUDA_MEMSET_NODE_PARAMS){to, 0, value, width, count, 1}, &fill));
+  return stream_submit(stream, CU_GRAPH_NODE_TYPE_MEMSET, fill);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {

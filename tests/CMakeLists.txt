@@ -7,7 +7,7 @@ target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads ${C
 cuprum_embed(test_support kernels.cu features.cu)
 
 # These reach inside the library. The others use it as any program does.
-set(white_box test_module test_simulator)
+set(white_box test_module test_replay test_simulator)
 
 file(GLOB programs CONFIGURE_DEPENDS test_*.c test_*.cpp)
 foreach(source IN LISTS programs)
@@ -22,19 +22,22 @@ foreach(source IN LISTS programs)
     target_link_libraries(${name} PRIVATE cuprum::cuprum)
   endif()
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim TIMEOUT 240)
 endforeach()
 
 # The plain paths under the fast ones: no staging, and the oldest driver.
 add_test(NAME test_staging_off COMMAND test_staging)
-set_tests_properties(test_staging_off PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_COPY_THREADS=0" TIMEOUT 600)
-foreach(name test_alloc test_stream)
+set_tests_properties(test_staging_off PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_COPY_THREADS=0" TIMEOUT 240)
+foreach(name test_alloc test_capture test_programs test_replay test_stream)
   add_test(NAME ${name}_cuda_9.0 COMMAND ${name})
-  set_tests_properties(${name}_cuda_9.0 PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=9.0" TIMEOUT 600)
+  set_tests_properties(${name}_cuda_9.0 PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=9.0" TIMEOUT 240)
 endforeach()
 
 add_library(stub_driver MODULE stub_driver.c)
 add_dependencies(test_process stub_driver histogram)
+
+add_test(NAME solver COMMAND solver)
+set_tests_properties(solver PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim PASS_REGULAR_EXPRESSION "[1-9][0-9] of [0-9]+ passes were replayed, and the solutions are identical")
 
 add_test(NAME builtin_ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/builtin-ptx" --check)
 

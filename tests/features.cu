@@ -5,16 +5,19 @@ template <class T> __device__ T *dynamic_memory() {
   return reinterpret_cast<T *>(bytes);
 }
 
+extern __shared__ int first[], second[];
+extern __shared__ int first[], second[];
+
 __constant__ char text[] = "__shared__ }";
 
 __launch_bounds__(128) __global__ void features(int *__restrict__ out) {
   static __shared__ int total;
-  __shared__ unsigned wraps;
+  __shared__ unsigned static wraps;
   const int t = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
   const unsigned mask = t < 64 ? 0xffffffffU : 0xffffU;
   int *const row = out + 12 * t, *const staged = dynamic_memory<int>();
   if (t == 0) total = 0, wraps = 0;
-  row[0] = __shfl_sync(mask, t, 3);
+  row[0] = __shfl_sync(mask, (unsigned char)t, 3) + (__float2int_rn(3e9f) - 2147483647);
   row[1] = (int)__shfl_down_sync(mask, (double)t, 2, 16);
   row[2] = __shfl_up_sync(mask, t, 1, 8);
   row[3] = __shfl_xor_sync(mask, t, 5);
@@ -26,7 +29,8 @@ __launch_bounds__(128) __global__ void features(int *__restrict__ out) {
   staged[t] = t;
   __syncthreads();
   row[7] = total;
-  row[8] = staged[79 - t];
+  const int unix = 79 - t;
+  row[8] = first[unix] + second[0];
   row[9] = (int)wraps;
   const float4 v = make_float4((float)t, 4, 0, 1);
   row[10] = (int)rintf(fmaxf(v.x, v.z) + sqrt(v.y) * expf(v.z));

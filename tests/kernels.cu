@@ -84,3 +84,12 @@ extern "C" __global__ void reverse(int *values) {
   __syncthreads();
   values[threadIdx.x] = staged[blockDim.x - 1 - threadIdx.x];
 }
+
+// Does not commute with itself or with anything else, so any wrong order shows.
+extern "C" __global__ void mix(unsigned *to, const unsigned *from, unsigned count, unsigned salt) {
+  EACH(i, count) to[i] = to[i] * 33 + (from[i] ^ salt) + gridDim.x;
+}
+
+extern "C" __global__ void mix_again(unsigned *to, const unsigned *from, unsigned count, unsigned salt) {
+  EACH(i, count) to[i] = to[i] * 35 + (from[i] ^ salt) + gridDim.x;
+}

@@ -13,7 +13,7 @@ static const char source[] = {
 /* In cycles of the GPU's clock, which runs at 1 to 2 GHz. */
 static const long long GATE_CYCLES = 8000000000, STALL_CYCLES = 100000000;
 
-enum { MAX_GATES = 64, MAX_STREAMS = 64, SIM_MEMORY_MIB = 512, CHILD_SECONDS = 100 };
+enum { MAX_GATES = 64, MAX_STREAMS = 64, MAX_COUNTERS = 16, SIM_MEMORY_MIB = 512, CHILD_SECONDS = 100 };
 
 struct gate {
   int open, gave_up;
@@ -27,7 +27,8 @@ static cupr_module *module;
 static gate *gates;
 static size_t gate_count, stream_count, blocks_before[CUPR_MEMORY_PAGEABLE + 1];
 static cupr_stream *streams[MAX_STREAMS];
-static void *hog;
+static void *hog, *counters[MAX_COUNTERS];
+static size_t counter_count;
 
 void expect_status(cupr_status got, cupr_status wanted, const char *words, const char *file, int line) {
   if (got == wanted && (!words || strstr(cupr_error_message(), words))) return;
@@ -64,6 +65,7 @@ int test_end(void **state) {
   (void)state;
   if (sim) sim->fail_calls(NULL, 1, 0, 0);
   for (size_t i = 0; i < gate_count; i++) __atomic_store_n(&gates[i].open, 1, __ATOMIC_RELEASE);
+  while (counter_count) OK(cupr_free(stream, counters[--counter_count]));
   while (stream_count) cupr_stream_destroy(streams[--stream_count]);
   OK(cupr_release(hog));
   hog = NULL;
@@ -74,6 +76,9 @@ int test_end(void **state) {
     assert_int_equal(stats.blocks, blocks_before[kind]);
     if (!stats.blocks) assert_int_equal(stats.held_bytes, 0);
   }
+  cupr_sim_census census = {0};
+  if (sim) sim->census(&census);
+  assert_int_equal(census.graphs + census.executables, 0);
   return 0;
 }
 
@@ -121,6 +126,35 @@ cupr_stream *new_stream(void) {
   assert_true(stream_count < MAX_STREAMS);
   OK(cupr_stream_create(gpu, NULL, &streams[stream_count]));
   return streams[stream_count++];
+}
+
+cupr_event *new_event(bool timing) {
+  cupr_event *event;
+  OK(cupr_event_create(gpu, &(cupr_event_options){.timing = timing}, &event));
+  return event;
+}
+
+void hand_over(cupr_stream *from, cupr_stream *to) {
+  cupr_event *const event = new_event(false);
+  OK(cupr_event_record(event, from));
+  OK(cupr_stream_wait(to, event));
+  cupr_event_destroy(event);
+}
+
+unsigned *new_counter(void) {
+  assert_true(counter_count < MAX_COUNTERS);
+  unsigned *const counter = counters[counter_count++] = pinned_block(stream, sizeof *counter);
+  *counter = 0;
+  return counter;
+}
+
+void count_up(cupr_stream *on, unsigned *counter, unsigned amount) {
+  OK(CUPR_LAUNCH(on, kernel("add"), CUPR_GRID(1, 1), counter, 1, amount));
+}
+
+void expect_count(const unsigned *counter, unsigned wanted) {
+  OK(cupr_device_sync(gpu));
+  assert_int_equal(*counter, wanted);
 }
 
 void *device_block(cupr_stream *on, size_t bytes) {

@@ -74,6 +74,14 @@ void gate_open(gate *closed);
 void stall(cupr_stream *on);
 
 cupr_stream *new_stream(void); /* destroyed with the test */
+cupr_event *new_event(bool timing);
+void hand_over(cupr_stream *from, cupr_stream *to); /* by a record and a wait */
+
+/* A number in pinned memory that starts at 0, and lasts as long as the test. Expecting a count syncs the device. */
+unsigned *new_counter(void);
+void count_up(cupr_stream *on, unsigned *counter, unsigned amount);
+void expect_count(const unsigned *counter, unsigned wanted);
+
 void *device_block(cupr_stream *on, size_t bytes);
 void *pinned_block(cupr_stream *on, size_t bytes);
 cupr_memory_stats statistics(cupr_memory_kind kind);

@@ -128,6 +128,11 @@ TEST(a_dedicated_block_really_goes_back) {
 
 TEST(a_freed_dedicated_block_goes_back_at_the_next_sync) {
   void *block;
+  cupr_stream *forgotten; /* its work ends unseen */
+  OK(cupr_stream_create(gpu, NULL, &forgotten));
+  OK(CUPR_LAUNCH(forgotten, kernel("nothing"), CUPR_GRID(1, 1)));
+  hand_over(forgotten, stream);
+  cupr_stream_destroy(forgotten);
   OK(cupr_alloc_dedicated(gpu, MIB, NULL, &block));
   gate *const held = gate_close(stream);
   fill_bytes(stream, block, 1, MIB);
@@ -208,6 +213,17 @@ TEST(random_blocks_on_random_streams_keep_their_bytes) {
   }
 }
 
+TEST(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left) {
+  void *blocks[400], *small;
+  size_t count = 0;
+  leave_free(128 * MIB);
+  while (count < COUNT_OF(blocks) && cupr_alloc(stream, MIB, NULL, &blocks[count]) == CUPR_OK) count++;
+  for (size_t i = 0; i < count; i += 2) cupr_free(stream, blocks[i]);
+  OK(cupr_alloc(stream, 4, NULL, &small));
+  cupr_free(stream, small);
+  for (size_t i = 1; i < count; i += 2) cupr_free(stream, blocks[i]);
+}
+
 RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_and_merged),
           CASE(a_streams_block_joins_an_idle_neighbour_before_the_cache_grows), CASE(statistics_follow_the_blocks),
           CASE(blocks_have_the_alignment_asked_for), CASE(zero_bytes_are_null), CASE(bad_requests_are_refused),
@@ -216,4 +232,5 @@ RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_an
           CASE(cached_memory_is_never_the_reason_for_running_out),
           CASE(allocation_works_when_addresses_cannot_be_reserved),
           CASE(pinned_memory_is_had_even_when_registering_fails),
-          CASE(random_blocks_on_random_streams_keep_their_bytes))
+          CASE(random_blocks_on_random_streams_keep_their_bytes),
+          CASE(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left))

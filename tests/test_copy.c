@@ -141,8 +141,8 @@ TEST(another_librarys_memory_is_copied_and_checked) {
   REFUSED("past the end of its device memory", cupr_fill(stream, foreign, "", 1, MIB * MIB));
   assert_int_equal(RAW(cuMemFree_v2)(raw), 0);
   OK(cupr_device_pop(gpu));
-  REFUSED("may have been freed", cupr_copy(stream, source, foreign, 4));
-  REFUSED("may have been freed", cupr_fill(stream, foreign, "", 1, 4));
+  REFUSED("freed", cupr_copy(stream, source, foreign, 4));
+  REFUSED("freed", cupr_fill(stream, foreign, "", 1, 4));
   free(source);
 }
 
@@ -193,10 +193,35 @@ TEST(a_fill_writes_any_pattern_at_any_offset) {
   free(pattern);
 }
 
+TEST(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read) {
+  void *gone, *const block = device_block(stream, MIB), *const freed = device_block(stream, 8);
+  OK(cupr_alloc_dedicated(gpu, 2 * MIB, NULL, &gone));
+  OK(cupr_release(gone));
+  cupr_free(stream, freed);
+  REFUSED("freed", cupr_copy(stream, block, gone, KIB));
+  REFUSED("freed", cupr_copy(stream, block, gone, MIB));
+  REFUSED("freed", cupr_copy(stream, gone, block, MIB));
+  REFUSED("freed", cupr_fill(stream, block, freed, 4, 1));
+  REFUSED("freed", CUPR_LAUNCH(stream, kernel("store"), CUPR_GRID(1, 1), gone, 1, 1));
+  cupr_free(stream, block);
+}
+
+TEST(pinned_blocks_are_copied_even_when_the_gpu_is_full) {
+  NEEDS_SIMULATOR();
+  void *const from = memset(pinned_block(stream, KIB), 4, KIB), *const to = pinned_block(stream, KIB);
+  sim->fail_calls("cuMemAlloc_v2", 1, UINT64_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+  OK(cupr_copy(stream, to, from, KIB));
+  expect_bytes(stream, to, 4, KIB);
+  cupr_free(stream, from);
+  cupr_free(stream, to);
+}
+
 RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
           CASE(copies_of_other_kinds_than_pageable_do_not_wait),
           CASE(a_synced_upload_fill_or_copy_is_seen_by_another_stream), CASE(partly_registered_memory_is_copied_whole),
           CASE(another_librarys_memory_is_copied_and_checked),
           CASE(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on),
-          CASE(a_fill_writes_any_pattern_at_any_offset))
+          CASE(a_fill_writes_any_pattern_at_any_offset),
+          CASE(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read),
+          CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full))

@@ -32,4 +32,16 @@ TEST(structs_and_configs_are_written_in_place) {
   cupr_free(stream, block);
 }
 
-RUN_TESTS(CASE(arguments_are_described_as_in_c), CASE(structs_and_configs_are_written_in_place))
+TEST(a_launch_node_is_written_as_a_launch_is) {
+  NEEDS_CUDA(10000);
+  unsigned *const total = new_counter();
+  cupr_graph *graph;
+  OK(cupr_graph_create(gpu, &graph));
+  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(kernel("add"), CUPR_GRID(1, 1), total, 1, 5), nullptr, 0, nullptr));
+  OK(cupr_graph_launch(stream, graph));
+  cupr_graph_destroy(graph);
+  expect_count(total, 5);
+}
+
+RUN_TESTS(CASE(arguments_are_described_as_in_c), CASE(structs_and_configs_are_written_in_place),
+          CASE(a_launch_node_is_written_as_a_launch_is))

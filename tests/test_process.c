@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define PLAIN cmocka_unit_test
+
 static cupr_status wanted_status;
 static const char *wanted_words;
 
@@ -231,7 +233,20 @@ static void fault(void) {
   cupr_stream_destroy(stream);
 }
 
+static void fault_on_an_address(void) {
+  test_begin(NULL);
+  const uintptr_t address = getenv("WILD") ? 8 : (uintptr_t)device_block(stream, 64) + 1;
+  OK(CUPR_LAUNCH(stream, kernel("add"), CUPR_GRID(1, 1), address, 1, 1));
+  FAILS(CUPR_ERR_DEVICE_LOST, getenv("WILD") ? "illegal address" : "misaligned", cupr_stream_sync(stream));
+}
+
 TEST(after_a_kernel_faults_every_call_says_so) { in_new_process(fault, NULL); }
+
+TEST(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs) {
+  SKIP_UNLESS(!dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"), "a sanitizer reports these itself");
+  in_new_process(fault_on_an_address, ENVIRONMENT("WILD=1"));
+  in_new_process(fault_on_an_address, NULL);
+}
 
 static int run_example(const char *arguments, const char *words) {
   char command[10000], output[8000] = "";
@@ -259,7 +274,36 @@ TEST(the_example_counts_any_file) {
   assert_int_equal(run_example("", "usage"), 2);
 }
 
-#define PLAIN cmocka_unit_test
+static cupr_capture_mode first_mode;
+
+static void allocate_first_in_a_capture(void) {
+  cupr_graph *graph;
+  OK(cupr_device_get(0, &gpu));
+  OK(cupr_stream_create(gpu, NULL, &stream));
+  if (cuda_version() < 10010) {
+    FAILS(CUPR_ERR_UNSUPPORTED, "10.1", cupr_capture_begin(stream, NULL));
+    return;
+  }
+  OK(cupr_capture_begin(stream, &(cupr_capture_options){.mode = first_mode}));
+  char *const small = device_block(stream, 6), *const large = device_block(stream, MIB),
+              *const host = pinned_block(stream, 6);
+  OK(cupr_fill(stream, large, "abc", 3, 2));
+  OK(cupr_copy(stream, small, large, 6));
+  OK(cupr_copy(stream, host, small, 6));
+  OK(cupr_capture_end(stream, &graph));
+  OK(cupr_graph_launch(stream, graph));
+  OK(cupr_stream_sync(stream));
+  expect_same(host, "abcabc", 6);
+  cupr_graph_destroy(graph);
+}
+
+TEST(the_first_allocation_may_be_inside_a_capture) {
+  for (int mode = CUPR_CAPTURE_GLOBAL; mode <= CUPR_CAPTURE_RELAXED; mode++) {
+    first_mode = (cupr_capture_mode)mode;
+    in_new_process(allocate_first_in_a_capture, NULL);
+  }
+}
+
 RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_does_not_start_is_named_with_the_cause),
           PLAIN(a_setting_that_makes_no_sense_names_its_variable),
           PLAIN(a_call_chooses_settings_even_after_a_failed_start), PLAIN(with_no_compiler_the_message_gives_the_cure),
@@ -267,4 +311,6 @@ RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_
           PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are),
           PLAIN(a_child_forked_after_the_start_is_told_so),
           PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail),
-          PLAIN(after_a_kernel_faults_every_call_says_so), PLAIN(the_example_counts_any_file))
+          PLAIN(after_a_kernel_faults_every_call_says_so),
+          PLAIN(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs), PLAIN(the_example_counts_any_file),
+          PLAIN(the_first_allocation_may_be_inside_a_capture))

@@ -206,15 +206,14 @@ TEST(a_backlog_of_freed_memory_is_reused_before_the_cache_grows_without_end) {
   OK(cupr_device_describe(gpu, &info));
   cupr_stream *const consumer = new_stream();
   const size_t bytes = info.total_bytes / 32;
-  for (int kind = CUPR_MEMORY_DEVICE; kind <= (sim ? CUPR_MEMORY_PINNED : CUPR_MEMORY_DEVICE); kind += 2) {
-    for (int i = 0; i < 12; i++) {
-      void *const block = (kind ? pinned_block : device_block)(stream, bytes);
-      if (i < 6) stall(consumer);
-      fill_bytes(consumer, block, 1, 1);
-      cupr_free(consumer, block);
-    }
-    assert_true(statistics((cupr_memory_kind)kind).held_bytes < 7 * bytes);
+  gate *const held = gate_close(consumer);
+  for (int i = 0; i < 12; i++) {
+    void *const block = device_block(stream, bytes);
+    fill_bytes(consumer, block, 1, 1);
+    cupr_free(consumer, block);
   }
+  gate_open(held);
+  assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < 7 * bytes);
 }
 
 TEST(pinned_memory_is_handed_out_again_only_when_its_work_is_done) {
@@ -290,6 +289,32 @@ TEST(a_block_a_stream_a_module_and_an_event_are_released_in_any_order) {
   cupr_free(stream, total);
 }
 
+TEST(other_codes_work_holds_a_block_after_the_wrapper_that_allocated_it_is_gone) {
+  cupr_stream *const owner = new_stream(), *wrapper;
+  OK(cupr_stream_borrow(gpu, cupr_stream_handle(owner), &wrapper));
+  void *const block = device_block(wrapper, BYTES);
+  gate *const held = gate_close(owner);
+  raw_fill(owner, block, 1, BYTES);
+  cupr_stream_destroy(wrapper);
+  cupr_free(stream, block);
+  expect_safe_reuse(held, stream, new_stream());
+}
+
+TEST(when_pinned_memory_is_short_the_host_waits_for_a_busy_block_and_keeps_the_rest_of_the_cache) {
+  NEEDS_SIMULATOR();
+  void *const block = pinned_block(stream, 4 * MIB);
+  cupr_free(stream, device_block(stream, MIB));
+  stall(stream);
+  fill_bytes(stream, block, 1, 4 * MIB);
+  cupr_free(stream, block);
+  sim->fail_calls("cuMemHostAlloc", 1, UINT64_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+  sim->fail_calls("cuMemHostRegister_v2", 1, UINT64_MAX, CUDA_ERROR_OUT_OF_MEMORY);
+  assert_ptr_equal(memset(pinned_block(stream, 4 * MIB), 2, 4 * MIB), block);
+  expect_after_all_work(block, 2, 4 * MIB);
+  assert_int_not_equal(statistics(CUPR_MEMORY_DEVICE).held_bytes, 0);
+  cupr_free(stream, block);
+}
+
 RUN_TESTS(CASE(a_stream_gets_its_own_busy_block_back_and_others_do_not),
           CASE(every_sort_of_use_on_another_stream_holds_the_block),
           CASE(a_reused_block_makes_its_first_use_on_another_stream_wait),
@@ -302,4 +327,6 @@ RUN_TESTS(CASE(a_stream_gets_its_own_busy_block_back_and_others_do_not),
           CASE(a_backlog_of_freed_memory_is_reused_before_the_cache_grows_without_end),
           CASE(pinned_memory_is_handed_out_again_only_when_its_work_is_done),
           CASE(release_waits_for_other_libraries_work), CASE(trim_waits_for_the_work_on_what_it_gives_back),
-          CASE(a_block_a_stream_a_module_and_an_event_are_released_in_any_order))
+          CASE(a_block_a_stream_a_module_and_an_event_are_released_in_any_order),
+          CASE(other_codes_work_holds_a_block_after_the_wrapper_that_allocated_it_is_gone),
+          CASE(when_pinned_memory_is_short_the_host_waits_for_a_busy_block_and_keeps_the_rest_of_the_cache))

@@ -77,26 +77,33 @@ static void write_twos(void *target) {
 }
 
 TEST(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it) {
-  cupr_stream *legacy, *blocking, *const other = new_stream();
-  cupr_event *event;
+  enum { WAYS = 6 };
+  cupr_stream *legacy, *blocking, *wrapper, *const other = new_stream(), *const wrapped = new_stream();
+  cupr_event *const event = new_event(false), *const lent = new_event(false), *borrowed;
   OK(cupr_stream_borrow(gpu, NULL, &legacy));
+  OK(cupr_stream_borrow(gpu, cupr_stream_handle(wrapped), &wrapper));
   OK(cupr_stream_create(gpu, &(cupr_stream_options){.blocking = true}, &blocking));
-  OK(cupr_event_create(gpu, NULL, &event));
-  cupr_stream *const callers[3] = {stream, other, legacy}, *const copiers[] = {stream, stream, blocking};
-  for (size_t i = 0; i < 9; i++) {
+  OK(cupr_event_borrow(gpu, cupr_event_handle(lent), &borrowed));
+  cupr_stream *const callers[WAYS] = {other, other, stream, legacy, wrapper, wrapped}, *const copiers[WAYS] = {
+                                                                                           stream,   stream,  stream,
+                                                                                           blocking, wrapped, wrapper};
+  for (size_t i = 0; i < (size_t)3 * WAYS; i++) {
+    const size_t way = i / 3;
     span source = {calloc(1, sizes[i % 3]), sizes[i % 3]};
-    cupr_stream *const caller = callers[i / 3], *const copier = copiers[i / 3];
-    void *const block = device_block(copier, source.bytes);
-    OK(cupr_stream_call(caller, write_twos, &source));
-    if (caller == other) OK(cupr_event_record(event, caller));
-    if (caller == other) OK(cupr_stream_wait(copier, event));
-    OK(cupr_copy(copier, block, source.start, source.bytes));
-    expect_bytes(copier, block, 2, source.bytes);
+    void *const block = device_block(copiers[way], source.bytes);
+    OK(cupr_stream_call(callers[way], write_twos, &source));
+    if (way < 2) OK(cupr_event_record(way ? lent : event, other));
+    if (way < 2) OK(cupr_stream_wait(stream, way ? borrowed : event));
+    OK(cupr_copy(copiers[way], block, source.start, source.bytes));
+    expect_bytes(copiers[way], block, 2, source.bytes);
     free(source.start);
-    cupr_free(copier, block);
+    cupr_free(copiers[way], block);
   }
   cupr_event_destroy(event);
+  cupr_event_destroy(borrowed);
+  cupr_event_destroy(lent);
   cupr_stream_destroy(blocking);
+  cupr_stream_destroy(wrapper);
   cupr_stream_destroy(legacy);
 }
 

@@ -11,12 +11,6 @@ static bool is_done(cupr_stream *on) {
   return done;
 }
 
-static cupr_event *new_event(bool timing) {
-  cupr_event *event;
-  OK(cupr_event_create(gpu, &(cupr_event_options){.timing = timing}, &event));
-  return event;
-}
-
 TEST(a_query_never_waits_and_polling_makes_progress) {
   assert_true(is_done(stream));
   gate *const held = gate_close(stream);

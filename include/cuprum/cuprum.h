@@ -7,13 +7,16 @@
 #ifndef CUPRUM_CUPRUM_H
 #define CUPRUM_CUPRUM_H
 
+#include "capture.h"
 #include "device.h"
 #include "driver.h"
 #include "error.h"
 #include "event.h"
+#include "graph.h"
 #include "launch.h"
 #include "memory.h"
 #include "module.h"
+#include "replay.h"
 #include "stream.h"
 #include "transfer.h"
 

@@ -18,8 +18,14 @@ CUPR_CHECKED cupr_status cupr_event_borrow(cupr_device *device, struct CUevent_s
 /** The CUevent, which stays the event's. */
 CUPR_API struct CUevent_st *cupr_event_handle(cupr_event *event);
 
-/** Moves the event to the present end of a stream of the same GPU. Waits that are already queued keep the old point. */
+/** Moves the event to the present end of a stream of the same GPU. Waits that are already queued keep the old point.
+ * A captured record that the capture itself waits for only orders the graph's nodes. One that it does not wait for
+ * (CUDA 11.3), or of a timing event (11.1), is made anew by each launch of the graph, for the world outside. */
 CUPR_CHECKED cupr_status cupr_event_record(cupr_event *event, cupr_stream *stream);
+
+/** cupr_event_record that, if captured, is always made by each launch, whoever else waits for it. Needs CUDA 11.1 then.
+ */
+CUPR_CHECKED cupr_status cupr_event_record_external(cupr_event *event, cupr_stream *stream);
 
 /** Whether the work before the event has finished. Never waits. */
 CUPR_CHECKED cupr_status cupr_event_done(cupr_event *event, bool *done);

@@ -45,12 +45,17 @@ CUPR_CHECKED cupr_status cupr_launch(cupr_stream *stream, cupr_kernel *kernel, c
 /** CUPR_GRID(blocks, threads): a one-dimensional grid, with this many threads in each block. */
 #define CUPR_GRID(blocks, threads) cupr_config_grid_((uint64_t)(blocks), (uint64_t)(threads))
 
-/** CUPR_CONFIG(.grid = {8, 8}, .block = {16, 16}): any other config. In C++ the fields go in their order. */
+/** CUPR_CONFIG(.grid = {8, 8, 1}, .block = {16, 16, 1}): any other config, as a struct's initialiser. So in C++ the
+ * fields go in their order, and sizes must be unsigned; and Clang's -Wextra wants all three of a cupr_dim. */
 #define CUPR_CONFIG(...) CUPR_CONFIG_(__VA_ARGS__)
 
 /** CUPR_LAUNCH(stream, kernel, config, ...): yields a cupr_status. Takes 0 to 32 arguments by value, literals and
  * structs too, and evaluates each once. In C, put brackets around a compound literal that holds a comma. */
-#define CUPR_LAUNCH(stream, kernel, ...) CUPR_LAUNCH_(stream, kernel, __VA_ARGS__)
+#ifdef __cplusplus
+#define CUPR_LAUNCH(stream, kernel, ...) ::cupr_detail::bind(__VA_ARGS__).launch(stream, kernel)
+#else
+#define CUPR_LAUNCH(stream, kernel, ...) cupr_launch((stream), (kernel), CUPR_CONFIG_AND_ARGS_(__VA_ARGS__))
+#endif
 
 #include "launch_macros.h"
 

@@ -31,6 +31,9 @@ template <class T, bool = std::is_enum<T>::value> struct plain { typedef T type;
 template <class T> struct plain<T, true> { typedef typename std::underlying_type<T>::type type; };
 
 template <class T> inline cupr_arg describe(const T &value) {
+  static_assert(
+      std::is_trivially_destructible<T>::value,
+      "a kernel gets only its argument's bytes, so pass what this owns: for a container, a pointer to device memory");
   typedef typename plain<T>::type P;
   return cupr_arg{&value, sizeof value,
                   std::is_pointer<P>::value          ? CUPR_ARG_POINTER
@@ -45,17 +48,47 @@ inline cupr_arg describe(decltype(nullptr)) {
   return describe(null);
 }
 
-template <class... T>
-__attribute__((warn_unused_result)) inline cupr_status launch(cupr_stream *stream, cupr_kernel *kernel,
-                                                              const cupr_launch_config &config, T... values) {
-  const cupr_arg args[] = {describe(values)..., cupr_arg{nullptr, 0, CUPR_ARG_STRUCT}};
-  return cupr_launch(stream, kernel, &config, args, sizeof...(values));
+template <class... T> struct values {
+  void describe_all(cupr_arg *) const {}
+};
+template <class T, class... Rest> struct values<T, Rest...> {
+  T first;
+  values<Rest...> rest;
+  void describe_all(cupr_arg *args) const {
+    *args = describe(first);
+    rest.describe_all(args + 1);
+  }
+};
+
+inline values<> gather() { return {}; }
+template <class T, class... Rest> inline values<T, Rest...> gather(T first, Rest... rest) {
+  return {first, gather(rest...)};
+}
+
+/* A temporary that holds the config and the values until the end of the user's statement. */
+template <class... T> struct bound {
+  cupr_launch_config config;
+  values<T...> all;
+  cupr_arg args[sizeof...(T) + 1];
+  template <class Result>
+  Result call(Result (*function)(cupr_kernel *, const cupr_launch_config *, const cupr_arg *, size_t),
+              cupr_kernel *kernel) {
+    all.describe_all(args);
+    return function(kernel, &config, args, sizeof...(T));
+  }
+  __attribute__((warn_unused_result)) cupr_status launch(cupr_stream *stream, cupr_kernel *kernel) {
+    all.describe_all(args);
+    return cupr_launch(stream, kernel, &config, args, sizeof...(T));
+  }
+};
+
+template <class... T> inline bound<T...> bind(const cupr_launch_config &config, T... all) {
+  return {config, gather(all...), {}};
 }
 } // namespace cupr_detail
 }
 
 #define CUPR_CONFIG_(...) (__extension__ cupr_launch_config{__VA_ARGS__})
-#define CUPR_LAUNCH_(stream, kernel, ...) ::cupr_detail::launch(stream, kernel, __VA_ARGS__)
 
 #else
 
@@ -118,11 +151,10 @@ __attribute__((warn_unused_result)) inline cupr_status launch(cupr_stream *strea
 #define CUPR_COUNT_(...)                                                                                               \
   CUPR_PICK_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10,  \
              9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
-#define CUPR_CALL_(n, stream, kernel, config, ...)                                                                     \
-  cupr_launch((stream), (kernel), (const cupr_launch_config[1]){config},                                               \
-              (const cupr_arg[]){CUPR_ARGS_##n##_(__VA_ARGS__)}, n)
-#define CUPR_EXPAND_(n, ...) CUPR_CALL_(n, __VA_ARGS__)
-#define CUPR_LAUNCH_(stream, kernel, ...) CUPR_EXPAND_(CUPR_COUNT_(__VA_ARGS__), stream, kernel, __VA_ARGS__, ~)
+#define CUPR_LISTS_(n, config, ...)                                                                                    \
+  (const cupr_launch_config[1]){config}, (const cupr_arg[]){CUPR_ARGS_##n##_(__VA_ARGS__)}, n
+#define CUPR_EXPAND_(n, ...) CUPR_LISTS_(n, __VA_ARGS__)
+#define CUPR_CONFIG_AND_ARGS_(...) CUPR_EXPAND_(CUPR_COUNT_(__VA_ARGS__), __VA_ARGS__, ~)
 
 #endif
 #endif

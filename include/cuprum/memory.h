@@ -41,9 +41,16 @@ CUPR_CHECKED cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cup
 CUPR_CHECKED cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, size_t element_bytes,
                                           const cupr_memory_options *options, void *pointer);
 
+/* In C, the array makes a pointer to void an error, where sizeof alone would give 1. */
+#ifdef __cplusplus
+#define CUPR_ELEMENT_(pointer) **(pointer)
+#else
+#define CUPR_ELEMENT_(pointer) __typeof__(**(pointer))[1]
+#endif
+
 /** CUPR_ALLOC(stream, count, &typed_pointer): count elements of device memory. */
 #define CUPR_ALLOC(stream, count, pointer)                                                                             \
-  cupr_alloc_array((stream), (size_t)(count), sizeof **(pointer), NULL, (pointer))
+  cupr_alloc_array((stream), (size_t)(count), sizeof(CUPR_ELEMENT_(pointer)), NULL, (pointer))
 
 /** Retires a block of either sort once its queued uses, and all that this stream has queued, are done. Never waits.
  * NULL memory does nothing. Anything but the start of a live block is CUPR_ERR_ARGUMENT. */

@@ -28,12 +28,21 @@ CUPR_API cupr_device *cupr_stream_device(const cupr_stream *stream);
 CUPR_API int cupr_stream_priority(const cupr_stream *stream);
 
 /** Holds later work on the stream until the event's latest record has happened. The event may be another GPU's. One
- * that was never recorded holds nothing. */
+ * that was never recorded holds nothing. Waiting for a record made in a capture joins that capture. Inside a capture,
+ * an event from outside it is waited for at each launch of the graph, which needs CUDA 11.1. */
 CUPR_CHECKED cupr_status cupr_stream_wait(cupr_stream *stream, cupr_event *event);
+
+/** cupr_stream_wait for an event that other code records outside the capture, which cuprum can't know. */
+CUPR_CHECKED cupr_status cupr_stream_wait_external(cupr_stream *stream, cupr_event *event);
 
 /** Runs function(data) on a driver thread when the stream gets there; later work waits for it. The function must not
  * call cuprum or CUDA, and is skipped if a kernel has faulted. The data stays the caller's. */
 CUPR_CHECKED cupr_status cupr_stream_call(cupr_stream *stream, void (*function)(void *), void *data);
+
+/** cupr_stream_call that takes over the data, unless it fails. Once the call, or the last launch of a graph that
+ * captured it, is over for good, a later cuprum call (a sync at the latest) runs release(data) on its own thread. */
+CUPR_CHECKED cupr_status cupr_stream_call_owning(cupr_stream *stream, void (*function)(void *), void *data,
+                                                 void (*release)(void *));
 
 /** Whether all work queued so far has finished. Never waits. */
 CUPR_CHECKED cupr_status cupr_stream_done(cupr_stream *stream, bool *done);

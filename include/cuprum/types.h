@@ -25,11 +25,14 @@ struct CUstream_st; /* what a CUstream and a cudaStream_t point to */
 struct CUevent_st;  /* what a CUevent and a cudaEvent_t point to */
 struct CUmod_st;    /* what a CUmodule points to */
 struct CUfunc_st;   /* what a CUfunction points to */
+struct CUgraph_st;  /* what a CUgraph and a cudaGraph_t point to */
 
 typedef struct cupr_device cupr_device;
 typedef struct cupr_stream cupr_stream;
 typedef struct cupr_event cupr_event;
 typedef struct cupr_module cupr_module;
 typedef struct cupr_kernel cupr_kernel;
+typedef struct cupr_graph cupr_graph;
+typedef struct cupr_replay cupr_replay;
 
 #endif

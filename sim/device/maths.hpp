@@ -44,6 +44,9 @@ SIM_BINARY(hypot) SIM_BINARY(nextafter) SIM_BINARY(pow) SIM_BINARY(remainder)
 inline float fma(float x, float y, float z) { return fmaf(x, y, z); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline float rsqrt(float x) { return rsqrtf(x); }
+inline double normcdf(double x) { return erfc(-x / sqrt(2.0)) / 2; }
+inline float normcdff(float x) { return float(normcdf(x)); }
 inline double sinpi(double x) { return sin(3.14159265358979323846 * x); }
 inline double cospi(double x) { return cos(3.14159265358979323846 * x); }
 inline float sinpif(float x) { return float(sinpi(x)); }
@@ -90,7 +93,32 @@ inline float __fmul_rn(float x, float y) { return x * y; }
 inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 inline double __dadd_rn(double x, double y) { return x + y; }
 inline double __dmul_rn(double x, double y) { return x * y; }
-inline int __float2int_rn(float x) { return int(lrintf(x)); }
+inline float __fsub_rn(float x, float y) { return x - y; }
+inline float __fdiv_rn(float x, float y) { return x / y; }
+inline float __frcp_rn(float x) { return 1 / x; }
+inline float __fsqrt_rn(float x) { return sqrtf(x); }
+inline float __tanf(float x) { return tanf(x); }
+inline void __sincosf(float x, float *sine, float *cosine) { sincosf(x, sine, cosine); }
+inline float __int2float_rn(int x) { return float(x); }
+inline float __uint2float_rn(unsigned x) { return float(x); }
+
+// A GPU's conversions saturate.
+inline int __float2int_rz(float x) { return isnan(x) ? 0 : int(fmin(fmax(double(x), -2147483648.0), 2147483647.0)); }
+inline int __float2int_rn(float x) { return __float2int_rz(rintf(x)); }
+inline int __float2int_rd(float x) { return __float2int_rz(floorf(x)); }
+inline int __float2int_ru(float x) { return __float2int_rz(ceilf(x)); }
+
+inline long labs(long x) { return abs(x); }
+inline long long llabs(long long x) { return abs(x); }
+inline int __mul24(int x, int y) { return (int(unsigned(x) << 8) >> 8) * (int(unsigned(y) << 8) >> 8); }
+inline unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
+inline int __mulhi(int x, int y) { return int(cupr_sim_llong(x) * y >> 32); }
+inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++)
+    result |= unsigned((cupr_sim_ullong(y) << 32 | x) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  return result;
+}
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -106,6 +134,10 @@ inline unsigned __brev(unsigned x) {
   unsigned reversed = 0;
   for (int i = 0; i < 32; i++) reversed |= (x >> i & 1) << (31 - i);
   return reversed;
+}
+
+inline unsigned long long __brevll(unsigned long long x) {
+  return cupr_sim_ullong(__brev(unsigned(x))) << 32 | __brev(unsigned(x >> 32));
 }
 
 #define SIM_REINTERPRET(name, From, To)                                                                                \

@@ -71,19 +71,23 @@ template <class T> inline unsigned __match_any_sync(unsigned mask, T value) {
   return cupr_sim::warp<T>(mask, value).where([=](T other) { return other == value; });
 }
 
-template <class T> inline T __shfl_sync(unsigned mask, T value, int source, int width = SIM_WARP) {
-  return cupr_sim::shuffle(mask, value, source & (width - 1), width);
+template <class T>
+inline auto __shfl_sync(unsigned mask, T value, int source, int width = SIM_WARP) -> decltype(+value) {
+  return cupr_sim::shuffle(mask, +value, source & (width - 1), width);
 }
-template <class T> inline T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = SIM_WARP) {
-  return cupr_sim::shuffle(mask, value, int(cupr_sim::lane()) % width - int(delta), width);
+template <class T>
+inline auto __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = SIM_WARP) -> decltype(+value) {
+  return cupr_sim::shuffle(mask, +value, int(cupr_sim::lane()) % width - int(delta), width);
 }
-template <class T> inline T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = SIM_WARP) {
-  return cupr_sim::shuffle(mask, value, int(cupr_sim::lane()) % width + int(delta), width);
+template <class T>
+inline auto __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = SIM_WARP) -> decltype(+value) {
+  return cupr_sim::shuffle(mask, +value, int(cupr_sim::lane()) % width + int(delta), width);
 }
 // This one may also read from an earlier group.
-template <class T> inline T __shfl_xor_sync(unsigned mask, T value, int flip, int width = SIM_WARP) {
+template <class T>
+inline auto __shfl_xor_sync(unsigned mask, T value, int flip, int width = SIM_WARP) -> decltype(+value) {
   const unsigned own = cupr_sim::lane(), source = own ^ (unsigned(flip) % SIM_WARP);
-  return cupr_sim::shuffle(mask, value, int(source <= (own | unsigned(width - 1)) ? source : own), SIM_WARP);
+  return cupr_sim::shuffle(mask, +value, int(source <= (own | unsigned(width - 1)) ? source : own), SIM_WARP);
 }
 
 #define SIM_OPERATION(atomic, reduction, expression)                                                                   \
@@ -133,6 +137,9 @@ template <class T> inline T __ldg(const T *address) { return *address; }
 // A clock of 1 GHz.
 inline long long clock64() { return (long long)cupr_sim_module.services->nanoseconds(); }
 inline long clock() { return long(clock64()); }
+
+typedef unsigned long long cudaGraphConditionalHandle;
+inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) { *(unsigned *)handle = value; }
 
 inline void __trap() { cupr_sim::turn()->trap(0); }
 

@@ -44,6 +44,12 @@ cupr_status error_set_result(CUresult result, const char *format, ...) {
   return meaning->status;
 }
 
+cupr_status error_lacks(feature which) {
+  const feature_facts *const facts = feature_facts_of(which);
+  return FAIL(CUPR_ERR_UNSUPPORTED, "%s needs a driver for CUDA %d.%d, with %s. This one is used as CUDA %d.%d",
+              facts->name, VERSION_PARTS(facts->since), facts->missing, VERSION_PARTS(driver.version));
+}
+
 void error_append(const char *log) {
   char before[sizeof last.text];
   memcpy(before, last.text, sizeof before);

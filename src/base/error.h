@@ -3,7 +3,7 @@
 #define BASE_ERROR_H
 
 #include "base/numbers.h"
-#include "driver/driver.h"
+#include "driver/features.h"
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
@@ -28,6 +28,13 @@ void error_append(const char *log);
     if (checked && !failure) __builtin_unreachable();                                                                  \
     failure;                                                                                                           \
   })
+
+/* Returns from a public call if the driver lacks a feature of driver/features.h. */
+#define NEED_FEATURE(which)                                                                                            \
+  do {                                                                                                                 \
+    if (!driver_has(which)) return error_lacks(which);                                                                 \
+  } while (0)
+__attribute__((cold)) cupr_status error_lacks(feature which);
 
 /* Returns from a public call if an argument is NULL. */
 #define NEED(argument)                                                                                                 \

@@ -7,14 +7,34 @@ void retire(retiree *item) {
   retirees[item->device->ordinal] = item;
 }
 
-/* Moves the retirees that are ready to a list of their own, and gathers the uses that hold up the others. */
-static retiree *take_ready(const cupr_device *device, use_set *pending) {
+static void retire_resource(resource *self) { retire(&((retiring *)self)->retiree); }
+
+void retiring_init(retiring *self, cupr_device *device, CUresult (*dispose)(void *owner), bool prompt) {
+  *self = (retiring){{.let_go = retire_resource, .live = true}, {NULL, device, &self->resource, dispose, self, prompt}};
+}
+
+bool resource_is(const resource *any, CUresult (*dispose)(void *owner)) {
+  return any->let_go == retire_resource && ((const retiring *)any)->retiree.dispose == dispose;
+}
+
+void retiring_end(retiring *self) {
+  ledger_lock();
+  self->resource.live = false;
+  resource_let_go_unless_held(&self->resource);
+  ledger_unlock();
+}
+
+/* Moves the retirees that are ready to a list of their own, and gathers the uses that hold up the others. On a lost
+ * device no work will ever run again. */
+static retiree *take_ready(const cupr_device *device, bool only_prompt, use_set *pending) {
   retiree *ready = NULL;
   ledger_lock();
   for (retiree *item = atomic_exchange(&retirees[device->ordinal], NULL), *next; item; item = next) {
     next = item->next;
     uses_prune(&item->resource->uses);
-    if (item->resource->uses.count) {
+    if (only_prompt && !item->prompt) {
+      retire(item);
+    } else if (item->resource->uses.count && !(item->prompt && device->fault)) {
       uses_add_all(pending, &item->resource->uses);
       retire(item);
     } else {
@@ -26,38 +46,39 @@ static retiree *take_ready(const cupr_device *device, use_set *pending) {
   return ready;
 }
 
-static CUresult dispose_ready(const cupr_device *device, use_set *pending) {
+/* Disposing of one thing can retire those that it held. */
+static CUresult dispose_ready(const cupr_device *device, bool only_prompt, use_set *pending) {
   CUresult first = CUDA_SUCCESS;
-  for (retiree *item = take_ready(device, pending), *next; item; item = next) {
-    next = item->next;
-    uses_clear(&item->resource->uses);
-    const CUresult result = item->dispose(item->owner);
-    if (!first) first = result;
-  }
+  for (retiree *item; (item = take_ready(device, only_prompt, pending));)
+    for (retiree *next; item; item = next) {
+      next = item->next;
+      uses_clear(&item->resource->uses);
+      const CUresult result = item->dispose(item->owner);
+      if (!first) first = result;
+    }
   return first;
 }
 
-SLOW_PATH CUresult retired_collect(cupr_device *device, bool wait) {
+SLOW_PATH static CUresult collect(const cupr_device *device, bool only_prompt, bool wait) {
   use_set pending = {0};
-  CUresult result = dispose_ready(device, &pending);
+  CUresult result = dispose_ready(device, only_prompt, &pending);
   if (pending.count && !result) {
     if (wait)
       uses_await(&pending); /* what can't be waited for stays retired */
     else
       for (uint32_t i = 0; i < pending.count; i++) timeline_poll(uses_of(&pending)[i].timeline, false);
-    result = dispose_ready(device, &pending);
+    result = dispose_ready(device, only_prompt, &pending);
   }
   uses_clear(&pending);
   return result;
 }
 
+CUresult retired_collect(cupr_device *device, bool wait) { return collect(device, false, wait); }
+
 void retired_collect_if_quiet(cupr_device *device) {
-  if (retirees[device->ordinal] && timelines_quiet(device)) retired_collect(device, false);
+  if (retirees[device->ordinal]) collect(device, !timelines_quiet(device), false);
 }
 
-cupr_status cupr_device_sync(cupr_device *device) {
-  NEED(device);
-  CUPR_TRY(CHECK(timelines_sync(device), "cannot sync GPU %d", device->ordinal));
-  retired_collect(device, false);
-  return CUPR_OK;
+void retired_collect_prompt(cupr_device *device) {
+  if (retirees[device->ordinal]) collect(device, true, false);
 }

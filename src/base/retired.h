@@ -13,16 +13,34 @@ typedef struct retiree {
   resource *resource;
   CUresult (*dispose)(void *owner); /* runs with no lock held, and frees this struct too */
   void *owner;
+  bool prompt; /* disposing of it never waits, so any collection may */
 } retiree;
 
 /* Ledger held. */
 void retire(retiree *item);
 
+/* A resource that is retired when it is let go of. It must be the first member of its owner. */
+typedef struct retiring {
+  resource resource;
+  retiree retiree;
+} retiring;
+
+void retiring_init(retiring *self, cupr_device *device, CUresult (*dispose)(void *owner), bool prompt);
+
+/* Whether a resource is a retiring one of the sort that this function disposes of. */
+bool resource_is(const resource *any, CUresult (*dispose)(void *owner));
+
+/* The user is done with it. */
+void retiring_end(retiring *self);
+
 /* Disposes of the device's retirees whose uses have finished; with `wait`, waits for those uses first. Either way
  * the driver may then wait for the GPU. Returns the first failure. */
 CUresult retired_collect(cupr_device *device, bool wait);
 
-/* The same, but only if none of our work is left on the GPU for the driver to wait for. */
+/* The same without any waiting: only the prompt ones, unless none of our work is left on the GPU. */
 void retired_collect_if_quiet(cupr_device *device);
+
+/* Only the prompt ones. */
+void retired_collect_prompt(cupr_device *device);
 
 #endif

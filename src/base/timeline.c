@@ -40,14 +40,15 @@ static timeline *add_timeline(cupr_device *device) {
   return line;
 }
 
-timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool shared) {
+timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool blocking) {
   timeline *line = take_over_finished(device);
   if (!line && !(line = add_timeline(device))) return NULL;
   os_mutex_lock(&line->fence_lock);
   line->handle = handle;
   line->thread = handle == CU_STREAM_PER_THREAD ? os_thread_id() : 0;
   line->exposed = exposed;
-  line->shared = shared;
+  line->blocking = blocking;
+  line->in_capture = false;
   os_mutex_unlock(&line->fence_lock);
   return line;
 }
@@ -58,11 +59,28 @@ uint64_t timeline_sent(const timeline *line) {
   return unsent && unsent <= issued ? unsent - 1 : issued;
 }
 
+SLOW_PATH CUresult timeline_flush(timeline *line) {
+  const CUresult result = line->sink ? line->sink->flush(line->sink) : CUDA_SUCCESS;
+  if (!line->sink || !line->sink->holding) line->unsent = 0;
+  return result;
+}
+
+/* With no sink, another thread is handing the work over, and taking the lock waits for that. */
 CUresult timeline_send(use point) {
   if (use_finished(point) || point.number <= timeline_sent(point.timeline)) return CUDA_SUCCESS;
-  os_spin_lock(&point.timeline->submit_lock); /* another thread is handing it over */
+  os_spin_lock(&point.timeline->submit_lock);
+  const CUresult result = timeline_flush(point.timeline);
   os_spin_unlock(&point.timeline->submit_lock);
-  return CUDA_SUCCESS;
+  return result;
+}
+
+CUresult timelines_send(const cupr_device *device) {
+  CUresult first = CUDA_SUCCESS;
+  for (timeline *line = timelines; line; line = line->next) {
+    const CUresult result = line->device == device ? timeline_send((use){line, line->issued}) : CUDA_SUCCESS;
+    if (!first || first == RESULT_UNORDERED) first = result ? result : first;
+  }
+  return first;
 }
 
 bool timeline_follows(const timeline *line, use point) {
@@ -113,7 +131,7 @@ static CUresult query_fences(timeline *line, uint64_t up_to) {
 static CUresult record_fence(timeline *line) {
   /* Another thread's per-thread stream has no handle here, but the legacy stream waits for it. */
   CUstream stream = line->thread && line->thread != os_thread_id() ? CU_STREAM_LEGACY : line->handle;
-  if (!stream || (line->exposed && driver_capturing(stream))) return RESULT_UNORDERED;
+  if (!stream || (timeline_may_capture(line) && driver_capturing(stream))) return RESULT_UNORDERED;
   if (line->fence_count == TIMELINE_FENCES) query_fences(line, UINT64_MAX);
   const unsigned index = line->fence_count - (line->fence_count == TIMELINE_FENCES);
   fence *const newest = fence_at(line, index);
@@ -144,7 +162,7 @@ static CUresult find_fence(use point, fence *found) {
 /* Asking the stream itself is exact, but would ruin a capture that began unseen. */
 static CUresult poll(timeline *line, bool callers) {
   const use sent = {line, timeline_sent(line)};
-  const bool may_ask = line->handle && (!line->exposed || (callers && !driver_capturing(line->handle)));
+  const bool may_ask = line->handle && (!timeline_may_capture(line) || (callers && !driver_capturing(line->handle)));
   if (may_ask && cu.cuStreamQuery(line->handle) == CUDA_SUCCESS) timeline_finish(sent);
   fence newest;
   find_fence(sent, &newest);
@@ -181,12 +199,22 @@ CUresult timeline_await(use point) {
   return result;
 }
 
+static CUresult enter_capture(timeline *line) {
+  fence found;
+  const CUresult result = find_fence((use){line, timeline_sent(line)}, &found);
+  if (!result) line->in_capture = true;
+  return result;
+}
+
+CUresult timeline_enter_capture(timeline *line) { return WITH_FENCES(line, enter_capture(line)); }
+
 /* If the last fence fails, only a sync of the device finishes this timeline, and its memory waits until then. */
 void timeline_close(timeline *line) {
   timeline_send((use){line, line->issued});
   os_mutex_lock(&line->fence_lock);
   ledger_lock();
   const use last = timeline_now(line);
+  if (line->exposed) line->closed_exposed = last.number;
   line->exposed = false; /* so that its numbers stop here */
   ledger_unlock();
   fence found;
@@ -196,32 +224,56 @@ void timeline_close(timeline *line) {
   os_mutex_unlock(&line->fence_lock);
 }
 
-bool timeline_behind_host_call(const timeline *line) {
-  if (!line->shared) return line->host_call > line->finished;
-  for (const timeline *other = timelines; other; other = other->next)
-    if (other->shared && other->device == line->device && other->host_call > other->finished) return true;
+uint64_t timeline_capture_id(timeline *line) {
+  CUstreamCaptureStatus status;
+  uint64_t id = 0;
+  WITH_FENCES(line, line->handle ? driver_capture_info(line->handle, &status, &id) : CUDA_SUCCESS);
+  return id;
+}
+
+use timeline_tick(timeline *line) {
+  ledger_lock();
+  const use next = {line, timeline_advance(line)};
+  ledger_unlock();
+  return next;
+}
+
+/* Two wrappers of one stream are ordered with each other, and so are the legacy stream and the blocking ones. */
+static bool ordered_unseen(const timeline *line) { return line->blocking || line->exposed; }
+
+bool timelines_have_host_calls(const cupr_device *device) {
+  for (const timeline *line = timelines; line; line = line->next)
+    if (line->host_call > line->finished &&
+        (!device || (line->device == device && (ordered_unseen(line) || !line->open))))
+      return true;
   return false;
+}
+
+bool timeline_behind_host_call(const timeline *line) {
+  return ordered_unseen(line) ? timelines_have_host_calls(line->device) : line->host_call > line->finished;
 }
 
 CUresult timelines_sync(cupr_device *device) {
   CUresult result = device_barred(device);
   if (result) return result;
+  result = timelines_send(device);
+  const bool spare_captures = result == RESULT_UNORDERED;
+  if (result && !spare_captures) return result;
   timeline *const first = timelines;
   uint64_t *const sent = calloc(first ? first->serial + 1 : 1, sizeof *sent);
   if (!sent) return RESULT_NO_HOST_MEMORY;
-  for (timeline *line = first; line && !result; line = line->next)
-    if (line->device == device) {
-      result = timeline_send((use){line, line->issued});
-      sent[line->serial] = timeline_sent(line);
-    }
-  if (!result) result = ON_DEVICE(device, cu.cuCtxSynchronize());
+  for (timeline *line = first; line; line = line->next)
+    if (line->device == device) sent[line->serial] = timeline_sent(line);
+  result = ON_DEVICE(device, spare_captures ? driver_drain() : cu.cuCtxSynchronize());
   for (timeline *line = first; line && !result; line = line->next) timeline_finish((use){line, sent[line->serial]});
   free(sent);
   return result;
 }
 
-bool timelines_quiet(const cupr_device *device) {
-  for (const timeline *line = timelines; line; line = line->next)
+SLOW_PATH bool timelines_quiet(const cupr_device *device) {
+  for (timeline *line = timelines; line; line = line->next) {
+    if (line->device == device) timeline_poll(line, false);
     if (line->device == device && !drained(line)) return false;
+  }
   return true;
 }

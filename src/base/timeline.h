@@ -25,6 +25,19 @@ typedef struct fence {
   uint64_t number; /* all work up to this one comes before the event */
 } fence;
 
+struct work;
+
+/* Something that takes a stream's work and may hold it back: a replay region. The submit lock is held for each call. */
+typedef struct sink {
+  /* Either holds the work, or queues all that it holds and then this. Sets `holding`. */
+  CUresult (*accept)(struct sink *self, const struct work *item);
+  /* Queues all that it holds, and clears `holding`, unless it can't from this thread. */
+  CUresult (*flush)(struct sink *self);
+  /* The stream is being destroyed. */
+  void (*orphan)(struct sink *self);
+  bool holding;
+} sink;
+
 enum { TIMELINE_FENCES = 32, TIMELINE_PREDECESSORS = 8 };
 
 struct timeline {
@@ -37,14 +50,18 @@ struct timeline {
   _Atomic uint64_t host_call;       /* the last work that is a host call, or waits behind one */
   use after[TIMELINE_PREDECESSORS]; /* points that all later work is known to follow; forgetting one is safe */
   unsigned next_forgotten;
-  atomic_bool open;    /* a stream has it */
-  atomic_bool exposed; /* other code has the stream's handle, and may queue on it or capture it */
-  atomic_bool shared;  /* ordered with other streams without our seeing it: blocking, or borrowed */
+  uint64_t closed_exposed;   /* the last number of the latest stream that was exposed when it was destroyed */
+  atomic_bool open;          /* a stream has it */
+  atomic_bool exposed;       /* other code has the stream's handle, and may queue on it or capture it */
+  atomic_bool blocking;      /* ordered with the legacy stream, or that stream itself */
+  atomic_bool in_capture;    /* we put it in a capture, which may have ended since */
+  atomic_bool sink_captures; /* its capture is only the sink's way of holding work */
 
   _Atomic uint64_t unsent;   /* the first number that the driver has not been given yet, or 0 */
   _Atomic uint64_t finished; /* only grows */
 
   os_spinlock submit_lock; /* held from taking a number until the driver has the work */
+  sink *sink;              /* guarded by it */
 
   os_mutex fence_lock; /* guards the rest */
   CUstream handle;     /* NULL once closed */
@@ -62,7 +79,7 @@ static inline void ledger_unlock(void) { os_spin_unlock(&ledger); }
 timeline *timeline_first(void);
 
 /* NULL without memory. */
-timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool shared);
+timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool blocking);
 
 /* Fences the remaining work, after which the handle is no longer used. */
 void timeline_close(timeline *line);
@@ -83,11 +100,30 @@ static inline use timeline_now(timeline *line) {
   return (use){line, line->exposed ? timeline_advance(line) : line->issued};
 }
 
+/* Whether the driver must be asked before the stream is taken not to be capturing. */
+static inline bool timeline_may_capture(const timeline *line) { return line->exposed || line->in_capture; }
+
+/* Fences the work so far, since a capturing stream can't be fenced or asked, and sets in_capture. It must be sent. */
+CUresult timeline_enter_capture(timeline *line);
+
+/* The id of the capture that the stream is in, or 0. */
+uint64_t timeline_capture_id(timeline *line);
+
+/* Ledger not held. A new number, for work that has gone to the driver by another road than submit. */
+use timeline_tick(timeline *line);
+
 /* The last number whose work is with the driver. */
 uint64_t timeline_sent(const timeline *line);
 
 /* Makes sure that the driver has all work up to the point. */
 CUresult timeline_send(use point);
+
+/* Submit lock held. The same for all work so far. */
+CUresult timeline_flush(timeline *line);
+
+/* The same for all of a device's timelines. What another thread is capturing for a replay stays behind, and the result
+ * is then RESULT_UNORDERED. */
+CUresult timelines_send(const cupr_device *device);
 
 /* Ledger held. Whether work queued now would surely come after the point. */
 bool timeline_follows(const timeline *line, use point);
@@ -115,10 +151,14 @@ CUresult timeline_await(use point);
 /* Whether a host call may still be ahead of work queued now. */
 bool timeline_behind_host_call(const timeline *line);
 
+/* Whether any stream has an unfinished host call. With a device: any of its streams that others can be ordered with
+ * unseen. */
+bool timelines_have_host_calls(const cupr_device *device);
+
 /* cuCtxSynchronize, and what follows from it for the device's timelines. */
 CUresult timelines_sync(cupr_device *device);
 
-/* Whether all work that we have queued on the device is known to be finished. */
+/* Whether all work that we have queued on the device has finished. Polls, and never waits. */
 bool timelines_quiet(const cupr_device *device);
 
 #endif

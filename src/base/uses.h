@@ -49,12 +49,20 @@ static inline void uses_clear(use_set *set) {
 /* Ledger not held: the set is the caller's own. Waits on the host for each use, and returns the first failure. */
 CUresult uses_await(use_set *set);
 
-/* Something that queued work keeps alive: a block or a module. */
+/* Something that queued work keeps alive: a block, a module, an event, a graph, or a host call's data. */
 typedef struct resource {
   use_set uses;
-  use inherited; /* what a reused block's last owner left unfinished; other streams wait for it before their first use
-                  */
-  bool live;     /* the user has not freed it */
+  use inherited;  /* what a reused block's last owner left unfinished; other streams wait for it before their first use
+                   */
+  uint32_t holds; /* by graphs and captures */
+  uint32_t held_at;                      /* a hint: its index in the keep that saw it last */
+  void (*let_go)(struct resource *self); /* called once it is neither live nor held; the ledger is held */
+  bool live;                             /* the user has not freed it */
 } resource;
+
+/* For a resource that is no longer live, after that or its holds have changed. */
+static inline void resource_let_go_unless_held(resource *freed) {
+  if (!freed->holds) freed->let_go(freed);
+}
 
 #endif

@@ -17,14 +17,21 @@ enum { DRIVER_RESULTS(ABI_RESULT) DRIVER_CONSTANTS(ABI_CONSTANT) COMPILER_CONSTA
 /* CUDA's enums. */
 typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attribute, CUjit_option;
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUmemAllocationGranularity_flags, nvrtcResult;
+typedef int CUgraphNodeType, CUgraphExecUpdateResult;
 
 typedef int CUdevice;
-typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
+typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle;
+typedef uint64_t cuuint64_t;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUuserObject_st *CUuserObject;
+typedef struct CUarray_st *CUarray;
 typedef struct nvrtc_program *nvrtcProgram;
 
 typedef void (*CUhostFn)(void *data);
@@ -41,6 +48,56 @@ typedef struct CUlaunchConfig {
   struct CUlaunchAttribute *attrs;
   unsigned numAttrs;
 } CUlaunchConfig;
+
+typedef struct CUDA_KERNEL_NODE_PARAMS_v1 {
+  CUfunction func;
+  unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+  void **kernelParams, **extra;
+} CUDA_KERNEL_NODE_PARAMS_v1;
+
+typedef struct CUDA_MEMCPY3D {
+  size_t srcXInBytes, srcY, srcZ, srcLOD;
+  int srcMemoryType;
+  const void *srcHost;
+  CUdeviceptr srcDevice;
+  CUarray srcArray;
+  void *reserved0;
+  size_t srcPitch, srcHeight, dstXInBytes, dstY, dstZ, dstLOD;
+  int dstMemoryType;
+  void *dstHost;
+  CUdeviceptr dstDevice;
+  CUarray dstArray;
+  void *reserved1;
+  size_t dstPitch, dstHeight, WidthInBytes, Height, Depth;
+} CUDA_MEMCPY3D;
+
+typedef struct CUDA_MEMSET_NODE_PARAMS {
+  CUdeviceptr dst;
+  size_t pitch;
+  unsigned value, elementSize;
+  size_t width, height;
+} CUDA_MEMSET_NODE_PARAMS;
+
+typedef struct CUDA_HOST_NODE_PARAMS {
+  CUhostFn fn;
+  void *userData;
+} CUDA_HOST_NODE_PARAMS;
+
+typedef struct CUgraphNodeParams {
+  CUgraphNodeType type;
+  int reserved0[3];
+  union {
+    long long reserved1[29];
+    struct {
+      CUgraphConditionalHandle handle;
+      int type;
+      unsigned size;
+      CUgraph *phGraph_out;
+      CUcontext ctx;
+    } conditional;
+  };
+  long long reserved2;
+} CUgraphNodeParams;
 
 typedef struct CUmemLocation {
   int type, id;

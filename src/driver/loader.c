@@ -1,5 +1,5 @@
 /* Finds the driver's library, and fills the table from it. */
-#include "driver/driver.h"
+#include "driver/features.h"
 
 #include <string.h>
 
@@ -97,5 +97,6 @@ cupr_status driver_open(const driver_choice *choice, char why[DRIVER_MESSAGE_BYT
   }
   const bool capped = choice->max_version && choice->max_version < driver.own_version;
   fill_table(capped ? choice->max_version : driver.own_version);
+  features_survey();
   return CUPR_OK;
 }

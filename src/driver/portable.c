@@ -50,6 +50,16 @@ bool driver_capturing(CUstream stream) {
   return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+CUresult driver_capture_info(CUstream stream, CUstreamCaptureStatus *status, uint64_t *id) {
+  *status = CU_STREAM_CAPTURE_STATUS_NONE;
+  *id = 0;
+  const CUresult result = cu.cuStreamGetCaptureInfo ? cu.cuStreamGetCaptureInfo(stream, status, id)
+                          : cu.cuStreamIsCapturing  ? cu.cuStreamIsCapturing(stream, status)
+                                                    : CUDA_SUCCESS;
+  if (result || *status != CU_STREAM_CAPTURE_STATUS_ACTIVE) *id = 0;
+  return result;
+}
+
 static atomic_bool launch_needs_context;
 
 bool driver_may_launch_without_context(void) { return driver.version >= 12000 && !launch_needs_context; }

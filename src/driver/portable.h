@@ -18,6 +18,9 @@ CUresult driver_host_call(CUstream stream, CUhostFn function, void *data);
 /* Whether work put on the stream now would go into a capture, or ruin one. */
 bool driver_capturing(CUstream stream);
 
+/* The id is 0 unless the capture is active, and on CUDA 10.0. */
+CUresult driver_capture_info(CUstream stream, CUstreamCaptureStatus *status, uint64_t *id);
+
 /* Sets the thread's capture mode, and returns the one before. */
 static inline CUstreamCaptureMode driver_exchange_capture_mode(CUstreamCaptureMode mode) {
   if (cu.cuThreadExchangeStreamCaptureMode) cu.cuThreadExchangeStreamCaptureMode(&mode);

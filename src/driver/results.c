@@ -13,6 +13,7 @@ static const result_meaning meanings[] = {
      "it must follow work on a stream that other code is capturing. End that capture first, or sync the stream before "
      "it begins",
      RESULT_UNORDERED, CUPR_ERR_CAPTURE},
+    {NULL, "the driver is too old for it", RESULT_OLD_DRIVER, CUPR_ERR_UNSUPPORTED},
     DRIVER_RESULTS(MEANING)};
 
 const result_meaning *result_meaning_of(CUresult result) {

@@ -28,6 +28,7 @@
   \
   X(cuStreamCreateWithPriority, 9000, REQUIRED, (CUstream *stream, unsigned flags, int priority)) \
   X(cuStreamGetPriority, 9000, REQUIRED, (CUstream stream, int *priority)) \
+  X(cuStreamGetFlags, 9000, REQUIRED, (CUstream stream, unsigned *flags)) \
   X(cuStreamGetCtx, 9020, OPTIONAL, (CUstream stream, CUcontext *context)) \
   X(cuStreamDestroy_v2, 9000, REQUIRED, (CUstream stream)) \
   X(cuStreamQuery, 9000, REQUIRED, (CUstream stream)) \
@@ -77,7 +78,50 @@
   X(cuLaunchKernelEx, 11080, OPTIONAL, (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)) \
   \
   X(cuStreamIsCapturing, 10000, OPTIONAL, (CUstream stream, CUstreamCaptureStatus *status)) \
-  X(cuThreadExchangeStreamCaptureMode, 10010, OPTIONAL, (CUstreamCaptureMode *mode))
+  X(cuThreadExchangeStreamCaptureMode, 10010, OPTIONAL, (CUstreamCaptureMode *mode)) \
+  X(cuStreamBeginCapture_v2, 10010, OPTIONAL, (CUstream stream, CUstreamCaptureMode mode)) \
+  X(cuStreamEndCapture, 10000, OPTIONAL, (CUstream stream, CUgraph *graph)) \
+  X(cuStreamGetCaptureInfo, 10010, OPTIONAL, (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)) \
+  X(cuStreamGetCaptureInfo_v2, 11030, OPTIONAL, (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph, const CUgraphNode **tips, size_t *count)) \
+  X(cuStreamUpdateCaptureDependencies, 11030, OPTIONAL, (CUstream stream, CUgraphNode *tips, size_t count, unsigned flags)) \
+  X(cuEventRecordWithFlags, 11010, OPTIONAL, (CUevent event, CUstream stream, unsigned flags)) \
+  X(cuUserObjectCreate, 11030, OPTIONAL, (CUuserObject *object, void *data, CUhostFn destroy, unsigned references, unsigned flags)) \
+  X(cuUserObjectRelease, 11030, OPTIONAL, (CUuserObject object, unsigned references)) \
+  X(cuGraphRetainUserObject, 11030, OPTIONAL, (CUgraph graph, CUuserObject object, unsigned references, unsigned flags)) \
+  \
+  X(cuGraphCreate, 10000, OPTIONAL, (CUgraph *graph, unsigned flags)) \
+  X(cuGraphDestroy, 10000, OPTIONAL, (CUgraph graph)) \
+  X(cuGraphAddEmptyNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count)) \
+  X(cuGraphAddKernelNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
+  X(cuGraphAddMemcpyNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_MEMCPY3D *copy, CUcontext context)) \
+  X(cuGraphAddMemsetNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)) \
+  X(cuGraphAddHostNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_HOST_NODE_PARAMS *call)) \
+  X(cuGraphAddChildGraphNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, CUgraph child)) \
+  X(cuGraphAddEventRecordNode, 11010, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, CUevent event)) \
+  X(cuGraphAddEventWaitNode, 11010, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, CUevent event)) \
+  X(cuGraphAddNode, 12020, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, CUgraphNodeParams *parameters)) \
+  X(cuGraphConditionalHandleCreate, 12030, OPTIONAL, (CUgraphConditionalHandle *condition, CUgraph graph, CUcontext context, unsigned initially, unsigned flags)) \
+  X(cuGraphKernelNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
+  X(cuGraphMemcpyNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_MEMCPY3D *copy)) \
+  X(cuGraphMemsetNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill)) \
+  X(cuGraphHostNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_HOST_NODE_PARAMS *call)) \
+  X(cuGraphEventRecordNodeSetEvent, 11010, OPTIONAL, (CUgraphNode node, CUevent event)) \
+  X(cuGraphEventWaitNodeSetEvent, 11010, OPTIONAL, (CUgraphNode node, CUevent event)) \
+  X(cuGraphGetNodes, 10000, OPTIONAL, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
+  X(cuGraphGetEdges, 10000, OPTIONAL, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count)) \
+  X(cuGraphNodeGetType, 10000, OPTIONAL, (CUgraphNode node, CUgraphNodeType *type)) \
+  X(cuGraphKernelNodeGetParams, 10000, OPTIONAL, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
+  X(cuGraphChildGraphNodeGetGraph, 10000, OPTIONAL, (CUgraphNode node, CUgraph *child)) \
+  X(cuGraphInstantiate, 10000, OPTIONAL, (CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_bytes)) \
+  X(cuGraphExecUpdate, 10020, OPTIONAL, (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why)) \
+  X(cuGraphExecKernelNodeSetParams, 10010, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
+  X(cuGraphExecMemcpyNodeSetParams, 10020, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context)) \
+  X(cuGraphExecMemsetNodeSetParams, 10020, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)) \
+  X(cuGraphExecHostNodeSetParams, 10020, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_HOST_NODE_PARAMS *call)) \
+  X(cuGraphNodeSetEnabled, 11060, OPTIONAL, (CUgraphExec executable, CUgraphNode node, unsigned enabled)) \
+  X(cuGraphUpload, 11010, OPTIONAL, (CUgraphExec executable, CUstream stream)) \
+  X(cuGraphLaunch, 10000, OPTIONAL, (CUgraphExec executable, CUstream stream)) \
+  X(cuGraphExecDestroy, 10000, OPTIONAL, (CUgraphExec executable))
 
 #define COMPILER_ENTRY_POINTS(X) \
   X(nvrtcVersion, 9000, REQUIRED, (int *major, int *minor)) \

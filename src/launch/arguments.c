@@ -103,7 +103,7 @@ static cupr_status find_blocks(const cupr_arg *args, resource **touched, work *i
   const uint32_t count = item->launch.count;
   bool all_ours = true;
   uint32_t found = 0;
-  touched[found++] = &kernel->module->resource;
+  touched[found++] = &kernel->module->life.resource;
   ledger_lock();
   for (uint32_t i = 0; i < count; i++) {
     const void *const address = address_in(&args[i]);

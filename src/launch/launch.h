@@ -6,6 +6,10 @@
 
 #include <cuprum/launch.h>
 
+/* Checks a launch and gives it to the taker, unless it has no threads. */
+cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const cupr_launch_config *config,
+                         const cupr_arg *args, size_t count, work_taker *take, void *taker);
+
 /* Sets the grid, block and shared memory of a launch whose kernel is set. grid[0] is 0 if there is nothing to run. */
 cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch);
 

@@ -71,4 +71,9 @@ static CUresult put(const backing *memory) {
   return result;
 }
 
-CUresult backing_put(const backing *memory) { return ON_DEVICE(memory->device, put(memory)); }
+_Atomic uint64_t backing_epoch;
+
+CUresult backing_put(const backing *memory) {
+  backing_epoch++;
+  return ON_DEVICE(memory->device, put(memory));
+}

@@ -9,6 +9,9 @@ CUresult backing_get(cupr_device *device, cupr_memory_kind kind, size_t bytes, b
 /* Addresses with no memory behind them yet. */
 CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory);
 
+/* Grows whenever memory goes back. The same address may then be other memory, which an instantiated copy would miss. */
+extern _Atomic uint64_t backing_epoch;
+
 /* The driver waits for the whole GPU before it frees memory, though not before it frees addresses. */
 CUresult backing_put(const backing *memory);
 

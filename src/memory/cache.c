@@ -37,10 +37,18 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
                padded = bytes + alignment - MIN_ALIGNMENT;
   pool *const in = padded <= LARGEST_SMALL_BLOCK ? &owner->small : &owner->large;
   const size_t granule = (size_t)1 << in->granule_shift;
-  *request = (cache_request){owner, bytes, alignment, (padded + granule - 1) & -granule, in};
+  *request = (cache_request){device, owner, bytes, alignment, (padded + granule - 1) & -granule, in};
   if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
     return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
   return CUPR_OK;
+}
+
+bool cache_switch_pool(cache_request *request) {
+  pool *const large = &request->account->large;
+  if (request->pool == large) return false;
+  request->pool = large;
+  request->bytes = round_up(request->bytes, (size_t)1 << large->granule_shift);
+  return true;
 }
 
 SLOW_PATH cupr_status cache_fail(const cache_request *request, CUresult result) {
@@ -55,10 +63,13 @@ SLOW_PATH cupr_status cache_fail(const cache_request *request, CUresult result) 
                owner->device->info.total_bytes / MIB, stats.used_bytes / MIB, stats.blocks);
 }
 
+static void let_go_of_block(resource *self);
+
 /* Ledger held. */
 static void *hand_out(const cache_request *request, block *given, timeline *line) {
-  const use inherited = {line, given->last_use};
+  const use inherited = {line, line ? given->last_use : 0};
   given->resource.live = true;
+  given->resource.let_go = let_go_of_block;
   given->resource.inherited = inherited;
   given->resource.uses.few[0] = inherited;
   given->resource.uses.count = !use_finished(inherited);
@@ -179,8 +190,9 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
     return CUPR_ERR_ARGUMENT;
   }
   use_set *const uses = &given->resource.uses;
-  timeline *const home = given->home != line && given->home && given->home->exposed ? given->home : NULL;
-  if ((line && !uses_add(uses, timeline_now(line))) || (home && !uses_add(uses, timeline_now(home)))) {
+  timeline *const home = given->home == line ? NULL : given->home;
+  const use at_home = !home ? (use){0} : home->exposed ? timeline_now(home) : (use){home, home->closed_exposed};
+  if ((line && !uses_add(uses, timeline_now(line))) || (!use_finished(at_home) && !uses_add(uses, at_home))) {
     ledger_unlock();
     return CHECK(RESULT_NO_HOST_MEMORY, "cannot free %p", memory);
   }
@@ -197,6 +209,7 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
 
 /* Ledger held. */
 static void settle(block *freed, timeline *line) {
+  if (freed->resource.holds) return;
   /* A stream keeps even its finished device blocks until someone misses: it will want the same sizes again, and
    * merging them now only to split them then is a third of the time. */
   if (!line || freed->resource.uses.count > 1 || freed->segment->kind != CUPR_MEMORY_DEVICE)
@@ -205,6 +218,15 @@ static void settle(block *freed, timeline *line) {
     pool_settle(freed->segment->pool, freed, line);
   else
     retire(&freed->segment->retiree);
+}
+
+static void let_go_of_block(resource *self) { settle((block *)self, NULL); }
+
+void *cache_reuse(const cache_request *request, resource *held) {
+  block *const freed = (block *)held;
+  if (freed->segment->pool != request->pool || freed->bytes < request->bytes || freed->bytes / 2 > request->bytes)
+    return NULL;
+  return hand_out(request, freed, NULL);
 }
 
 cupr_status cache_free(timeline *line, const void *memory) {
@@ -223,17 +245,20 @@ cupr_status cupr_release(const void *memory) {
   use_set uses = {0};
   ledger_lock();
   CUPR_TRY(take_back(memory, NULL, &freed));
+  freed->resource.holds++; /* or a graph that is destroyed meanwhile would let go of it */
   uses_add_all(&uses, &freed->resource.uses);
   cupr_device *const device = freed->segment->memory.device;
   const bool dedicated = !freed->segment->pool;
   ledger_unlock();
 
+  timelines_send(device);
   uses_await(&uses); /* the block keeps any that fail */
   uses_clear(&uses);
   /* Other libraries' work is waited for by the driver: when it frees a dedicated block, or in a drain. */
   CUresult result = dedicated ? CUDA_SUCCESS : ON_DEVICE(device, driver_drain());
   if (result && !device_barred(device)) result = timelines_sync(device);
   ledger_lock();
+  freed->resource.holds--;
   settle(freed, NULL);
   ledger_unlock();
   if (!result) result = retired_collect(device, false);

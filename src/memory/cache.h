@@ -5,6 +5,7 @@
 #include "memory/block.h"
 
 typedef struct cache_request {
+  cupr_device *device;
   struct account *account;
   size_t requested, alignment;
   size_t bytes; /* of the block: rounded up, with room to align */
@@ -14,10 +15,14 @@ typedef struct cache_request {
 /* Checks a user's request, which is not for zero bytes. */
 cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_options *options, cache_request *request);
 
+/* Points a small request at the large blocks, which is wasteful but better than failing. False if it is large. */
+bool cache_switch_pool(cache_request *request);
+
 /* Words a failed request. */
 cupr_status cache_fail(const cache_request *request, CUresult result);
 
-/* From what is cached and known to be ready. No driver call. NULL if there is nothing. */
+/* From what is cached and known to be ready. No driver call. NULL if there is nothing. Here and below, a request with
+ * no timeline gets only idle memory. */
 void *cache_take(const cache_request *request, timeline *line);
 
 /* The same after asking how far the streams have got. `thorough` spares no effort. */
@@ -31,6 +36,9 @@ bool cache_backed_up(const cache_request *request, const timeline *line);
 
 /* The uses that keep cached memory from the stream: those of one block that would do, or of `all` blocks. */
 void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers);
+
+/* Ledger held. Hands a block out again that was freed while a capture holds it, if its size suits. Else NULL. */
+void *cache_reuse(const cache_request *request, resource *held);
 
 cupr_status cache_free(timeline *line, const void *memory);
 

@@ -164,6 +164,7 @@ static CUresult give_back(pool *in, block *part) {
   const CUresult result =
       mapped ? ON_DEVICE(in->account->device, cu.cuMemUnmap(part->start, part->bytes)) : CUDA_SUCCESS;
   backing whole = {0};
+  backing_epoch++;
   ledger_lock();
   if (!result) in->account->stats.held_bytes -= part->bytes;
   if (mapped) part = heap_insert(result ? &in->idle : &in->holes, part);

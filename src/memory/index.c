@@ -9,6 +9,17 @@ static struct entry {
 static size_t entry_count, entry_capacity;
 static segment *last_found, *just_below; /* by the latest search that found a segment, and that found none */
 
+enum { REMEMBERED = 16 };
+static backing dropped[REMEMBERED];
+static size_t dropped_count;
+
+bool index_was_ours(uintptr_t address) {
+  bool found = false;
+  for (size_t i = 0; i < min_size(dropped_count, REMEMBERED); i++)
+    found |= address - dropped[i].base < dropped[i].bytes;
+  return found;
+}
+
 /* How many segments start at or below the address. */
 static size_t count_up_to(uintptr_t address) {
   size_t low = 0, high = entry_count;
@@ -57,6 +68,7 @@ backing index_drop_segment(segment *spent) {
   const size_t at = count_up_to(memory.base) - 1;
   memmove(entries + at, entries + at + 1, (--entry_count - at) * sizeof *entries);
   last_found = just_below = NULL;
+  dropped[dropped_count++ % REMEMBERED] = memory;
   block_recycle(spent->first);
   free(spent);
   return memory;

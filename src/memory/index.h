@@ -16,6 +16,9 @@ void index_remove_block(const block *live);
 
 segment *index_segment(uintptr_t address);
 
+/* Whether the address was in one of the last segments that were dropped. */
+bool index_was_ours(uintptr_t address);
+
 /* The live block whose requested bytes hold the address, or end at it. *in gets index_segment. */
 block *index_block(uintptr_t address, const segment **in);
 

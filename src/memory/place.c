@@ -8,7 +8,15 @@ const char *kind_name(cupr_memory_kind kind) {
   return names[kind];
 }
 
+/* For addresses that we have given back: whether nobody has them now. A stale device pointer would otherwise pass for
+ * pageable memory, and crash the CPU. */
+SLOW_PATH static bool is_gone(uintptr_t address) {
+  driver_pointer pointer;
+  return !driver_describe_pointer(address, &pointer) && !pointer.type && !os_readable((const void *)address);
+}
+
 void places_find(place *places, size_t count) {
+  unsigned suspects = 0;
   ledger_lock();
   for (place *each = places; each < places + count; each++) {
     const uintptr_t address = each->address;
@@ -22,8 +30,11 @@ void places_find(place *places, size_t count) {
                       .end = found->address + found->requested};
     else
       *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = in != NULL};
+    suspects |= (unsigned)(!found && !in && index_was_ours(address)) << (each - places);
   }
   ledger_unlock();
+  for (size_t i = 0; suspects >> i; i++)
+    if (suspects >> i & 1) places[i].dead = is_gone(places[i].address);
 }
 
 resource *place_block(uintptr_t address) {
@@ -77,6 +88,14 @@ cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, c
   if (bytes <= found->end - found->address) return CUPR_OK;
   return REFUSE("%s runs past the end of its block: %zu bytes from offset %zu, in a block of %zu", role, bytes,
                 (size_t)(found->address - found->base), (size_t)(found->end - found->base));
+}
+
+SLOW_PATH cupr_status place_check_readable(const place *found, size_t bytes, const char *role) {
+  if (found->kind != CUPR_MEMORY_PAGEABLE ||
+      (os_readable((void *)found->address) && os_readable((void *)(found->address + bytes - 1))))
+    return CUPR_OK;
+  return REFUSE("%s, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed", role, bytes,
+                (void *)found->address);
 }
 
 SLOW_PATH void place_explain_bad_free(const void *memory) {

@@ -15,7 +15,7 @@ typedef struct place {
 
 const char *kind_name(cupr_memory_kind kind);
 
-/* Looks each place's address up among our blocks. No driver call: what is not ours comes out as pageable. */
+/* Looks each place's address up among our blocks, for a few places. What is not ours comes out as pageable. */
 void places_find(place *places, size_t count);
 
 /* Ledger held. Only the block. */
@@ -27,6 +27,9 @@ CUresult place_identify(cupr_device *device, place *foreign);
 /* Completes a place that places_find has seen, and checks that `bytes` from it lie in one piece of live memory.
  * `role` starts the message, as in "the copy's source". */
 cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, const char *role);
+
+/* For pageable memory, asks the system whether the range is there at all. That takes microseconds. */
+cupr_status place_check_readable(const place *found, size_t bytes, const char *role);
 
 /* Sets the message for an address that can't be freed. */
 void place_explain_bad_free(const void *memory);

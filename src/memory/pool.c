@@ -104,7 +104,7 @@ void pool_sweep(pool *in, timeline *line, size_t bytes, bool thorough) {
     heap *const busy = in->of_streams[i];
     if (!busy || !(thorough || heap_worth_scanning(busy))) continue;
     settle_again(in, busy, line);
-    if (busy->timeline == line) scanned_own = busy;
+    if (line && busy->timeline == line) scanned_own = busy;
   }
   if (scanned_own && !heap_find(scanned_own, bytes, true) && !heap_find(&in->idle, bytes, true))
     join_idle_neighbours(in, scanned_own, bytes);

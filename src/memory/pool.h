@@ -33,7 +33,7 @@ account *account_of(cupr_device *device, cupr_memory_kind kind, bool create);
 /* The ledger is held for the rest, unless a comment says otherwise. */
 
 static inline heap *pool_heap_of(const pool *in, const timeline *line) {
-  return line->serial < in->stream_slots ? in->of_streams[line->serial] : NULL;
+  return line && line->serial < in->stream_slots ? in->of_streams[line->serial] : NULL;
 }
 
 /* Puts a block that is not live into the heap that its uses allow. If `line` already follows them all, it gets it. */

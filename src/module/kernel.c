@@ -73,7 +73,8 @@ static CUresult find_or_add(cupr_module *module, CUfunction handle, const char *
   if (!made) return RESULT_NO_HOST_MEMORY;
   size_t length;
   const char *const plain = plain_name(name, &length);
-  *made = (cupr_kernel){.module = module, .handle = handle, .name = strndup(plain, length)};
+  static _Atomic uint64_t last_serial;
+  *made = (cupr_kernel){.module = module, .handle = handle, .serial = ++last_serial, .name = strndup(plain, length)};
   const CUresult result = made->name ? learn(made, declared) : RESULT_NO_HOST_MEMORY;
   if (result) {
     kernels_free(made);
@@ -141,7 +142,10 @@ static CUresult borrow(cupr_device *device, CUfunction handle, cupr_kernel **ker
   static cupr_module hosts[MAX_DEVICES];
   cupr_module *const host = &hosts[device->ordinal];
   ledger_lock();
-  if (!host->device) *host = (cupr_module){.device = device, .resource.live = true, .lock = OS_MUTEX_INIT};
+  if (!host->device) {
+    *host = (cupr_module){.device = device, .lock = OS_MUTEX_INIT};
+    retiring_init(&host->life, device, module_dispose, false);
+  }
   ledger_unlock();
   const char *name = NULL;
   if (!cu.cuFuncGetName || cu.cuFuncGetName(&name, handle)) name = "a borrowed kernel";
@@ -153,6 +157,16 @@ cupr_status cupr_kernel_borrow(cupr_device *device, struct CUfunc_st *function, 
   NEED(device);
   NEED(function);
   return CHECK(ON_DEVICE(device, borrow(device, function, kernel)), "cannot borrow the kernel");
+}
+
+const char *kernel_name_in(resource *any, CUfunction handle) {
+  if (!resource_is(any, module_dispose)) return NULL;
+  cupr_module *const module = (cupr_module *)any;
+  os_mutex_lock(&module->lock);
+  const cupr_kernel *kernel = module->kernels;
+  while (kernel && kernel->handle != handle) kernel = kernel->next;
+  os_mutex_unlock(&module->lock);
+  return kernel ? kernel->name : NULL;
 }
 
 struct CUfunc_st *cupr_kernel_handle(const cupr_kernel *kernel) {

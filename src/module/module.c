@@ -10,7 +10,7 @@
 
 enum { LOG_BYTES = 4096 };
 
-static CUresult dispose(void *owner) {
+CUresult module_dispose(void *owner) {
   cupr_module *const module = owner;
   const CUresult result =
       module->handle && !module->borrowed ? ON_DEVICE(module->device, cu.cuModuleUnload(module->handle)) : CUDA_SUCCESS;
@@ -24,8 +24,7 @@ static cupr_module *new_module(cupr_device *device) {
   cupr_module *const module = calloc(1, sizeof *module);
   if (!module) return NULL;
   module->device = device;
-  module->resource.live = true;
-  module->retiree = (retiree){.device = device, .resource = &module->resource, .dispose = dispose, .owner = module};
+  retiring_init(&module->life, device, module_dispose, false);
   os_mutex_init(&module->lock);
   return module;
 }
@@ -50,7 +49,7 @@ cupr_status module_load(cupr_device *device, const void *image, const char *ptx,
     *module = made;
     return CUPR_OK;
   }
-  if (made) dispose(made);
+  if (made) module_dispose(made);
   const cupr_status status = CHECK(result, "cannot load %s on GPU %d (sm_%d%d)", what, device->ordinal,
                                    device->info.major, device->info.minor);
   if (*log) error_append(log);
@@ -116,9 +115,5 @@ struct CUmod_st *cupr_module_handle(const cupr_module *module) {
 }
 
 void cupr_module_destroy(cupr_module *module) {
-  if (!module || process_barred()) return;
-  ledger_lock();
-  module->resource.live = false;
-  retire(&module->retiree);
-  ledger_unlock();
+  if (module && !process_barred()) retiring_end(&module->life);
 }

@@ -8,8 +8,7 @@
 #include <cuprum/module.h>
 
 struct cupr_module {
-  resource resource;
-  retiree retiree;
+  retiring life;
   cupr_device *device;
   CUmodule handle;
   bool borrowed;
@@ -23,6 +22,7 @@ struct cupr_kernel {
   cupr_kernel *next;
   cupr_module *module;
   CUfunction handle;
+  uint64_t serial; /* never used again, as addresses and handles are */
   char *name;
   bool checked; /* its parameters are known */
   uint32_t count;
@@ -35,6 +35,11 @@ struct cupr_kernel {
 /* Loads an image that has been checked. The PTX, if any, gives the kernels' parameters. `what` names the image. */
 cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what,
                         cupr_module **module);
+
+/* The name of a kernel that has been looked up, if its module is this resource. Else NULL. */
+const char *kernel_name_in(resource *any, CUfunction handle);
+
+CUresult module_dispose(void *module);
 
 void kernels_free(cupr_kernel *list);
 

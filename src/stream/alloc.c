@@ -1,7 +1,6 @@
 /* Allocating and freeing in stream order: what a stream tries, in turn, when the cache has nothing ready. */
-#include "memory/cache.h"
 #include "memory/place.h"
-#include "stream/stream.h"
+#include "stream/capture.h"
 
 #include <string.h>
 
@@ -22,19 +21,44 @@ static void *take_busy(cupr_stream *stream, const cache_request *request, bool o
   return waited ? cache_take_after_polling(request, stream->line, true) : NULL;
 }
 
+/* The last resorts. `line` is NULL for a request that can take only idle memory. */
+static CUresult grow_after_trim(cache_request *request, timeline *line, void **memory) {
+  cache_trim(request->device);
+  if ((*memory = cache_take(request, line))) return CUDA_SUCCESS;
+  const CUresult result = cache_grow(request, line, memory);
+  return out_of_memory(result) && cache_switch_pool(request) && (*memory = cache_take(request, line)) ? CUDA_SUCCESS
+                                                                                                      : result;
+}
+
 /* Growing comes before waiting, since a wait would tie streams together that the program meant to run side by side. */
-SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, const cache_request *request, bool on_host,
-                                        void **memory) {
+SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *request, bool on_host, void **memory) {
   timeline *const line = stream->line;
   if ((*memory = cache_take_after_polling(request, line, false))) return CUDA_SUCCESS;
-  if (cache_backed_up(request, line) && (*memory = take_busy(stream, request, on_host, false))) return CUDA_SUCCESS;
+  if (!on_host && cache_backed_up(request, line) && (*memory = take_busy(stream, request, false, false)))
+    return CUDA_SUCCESS;
   const CUresult result = cache_grow(request, line, memory);
   if (!out_of_memory(result)) return result;
   if ((*memory = cache_take_after_polling(request, line, true)) ||
       (*memory = take_busy(stream, request, on_host, false)) || (*memory = take_busy(stream, request, on_host, true)))
     return CUDA_SUCCESS;
-  cache_trim(stream->device);
-  return (*memory = cache_take(request, line)) ? CUDA_SUCCESS : cache_grow(request, line, memory);
+  return grow_after_trim(request, line, memory);
+}
+
+/* A capture can't wait for work outside it, so it gets idle blocks, or its own. */
+SLOW_PATH static CUresult alloc_in_capture(capture *open, const cupr_stream *stream, cache_request *request,
+                                           bool on_host, void **memory) {
+  if (!on_host && (*memory = capture_reuse(open, stream, request))) return CUDA_SUCCESS;
+  CUresult result = CUDA_SUCCESS;
+  if (!(*memory = cache_take(request, NULL)) && !(*memory = cache_take_after_polling(request, NULL, false)) &&
+      out_of_memory(result = cache_grow(request, NULL, memory)))
+    result = grow_after_trim(request, NULL, memory);
+  if (result) return result;
+  place born = {.address = (uintptr_t)*memory};
+  places_find(&born, 1);
+  if (!(result = capture_adopt(open, stream, born.block))) return CUDA_SUCCESS;
+  cache_free(NULL, *memory);
+  *memory = NULL;
+  return result;
 }
 
 HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_options *options, void **memory) {
@@ -42,8 +66,14 @@ HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_me
   NEED_STREAM(stream);
   cache_request request;
   CUPR_TRY(cache_plan(stream->device, bytes, options, &request));
-  if (!bytes || (*memory = cache_take(&request, stream->line))) return CUPR_OK;
-  const CUresult result = alloc_on_miss(stream, &request, options && options->kind != CUPR_MEMORY_DEVICE, memory);
+  if (!bytes) return CUPR_OK;
+  const bool on_host = options && options->kind != CUPR_MEMORY_DEVICE;
+  capture *open;
+  CUresult result = capture_of(stream, &open);
+  if (open)
+    result = alloc_in_capture(open, stream, &request, on_host, memory);
+  else if (!result && !(*memory = cache_take(&request, stream->line)))
+    result = alloc_on_miss(stream, &request, on_host, memory);
   return result ? cache_fail(&request, result) : CUPR_OK;
 }
 
@@ -60,12 +90,23 @@ cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, size_t element_b
   return status;
 }
 
+/* The free is a captured use, so the graph keeps the block. */
+SLOW_PATH static cupr_status free_in_capture(capture *open, const cupr_stream *stream, const void *memory) {
+  place found = {.address = (uintptr_t)memory};
+  places_find(&found, 1);
+  if (found.block && found.address == found.base)
+    CUPR_TRY(CHECK(capture_touch(open, stream, found.block), "cannot free %p", memory));
+  return cache_free(found.block && capture_allocated(open, found.block) ? NULL : stream->line, memory);
+}
+
 /* Works on a lost device too, so that clean-up code stays quiet. */
 HOT_PATH cupr_status cupr_free(cupr_stream *stream, const void *memory) {
   if (!memory) return CUPR_OK;
   if (process_barred()) return process_barred_release();
   if (!stream || (stream->thread && stream->thread != os_thread_id())) return stream_refuse(stream, __func__);
-  return cache_free(stream->line, memory);
+  capture *open;
+  capture_of(stream, &open);
+  return open ? free_in_capture(open, stream, memory) : cache_free(stream->line, memory);
 }
 
 cupr_status cupr_memory_use(cupr_stream *stream, const void *memory) {
@@ -74,6 +115,9 @@ cupr_status cupr_memory_use(cupr_stream *stream, const void *memory) {
   places_find(&found, 1);
   if (found.dead) return REFUSE("cannot declare a use of %p: it has been freed", memory);
   if (!found.block) return CUPR_OK;
+  capture *open;
+  CUPR_TRY(CHECK(capture_of(stream, &open), "cannot declare a use of %p", memory));
+  if (open) return CHECK(capture_touch(open, stream, found.block), "cannot declare a use of %p", memory);
   ledger_lock();
   const use inherited = found.block->inherited;
   const bool noted = !found.block->live || uses_add(&found.block->uses, (use){stream->line, USE_OPEN_ENDED});

@@ -1,20 +1,26 @@
-#include "stream/stream.h"
+/* An event's life, and waiting for one on the host. */
+#include "stream/event.h"
 
-#include <cuprum/event.h>
+#include "stream/capture.h"
 
-struct cupr_event {
-  cupr_device *device;
-  CUevent handle;
-  bool borrowed, timing;
-  os_mutex lock; /* guards the rest, and keeps it in step with the driver's event; taken before a stream's locks */
-  bool exposed;  /* other code may record it, so `point` is unknown */
-  bool recorded, behind_host_call;
-  use point;
-};
+static CUresult destroy_handles(const cupr_event *event) {
+  if (event->inner) cu.cuEventDestroy_v2(event->inner);
+  return event->borrowed ? CUDA_SUCCESS : cu.cuEventDestroy_v2(event->handle);
+}
+
+static CUresult dispose(void *owner) {
+  cupr_event *const event = owner;
+  ON_DEVICE(event->device, destroy_handles(event));
+  free(event);
+  return CUDA_SUCCESS;
+}
+
+bool event_is(const resource *any) { return resource_is(any, dispose); }
 
 static CUresult wrap(const cupr_event *model, cupr_event **event) {
   if (!(*event = malloc(sizeof **event))) return RESULT_NO_HOST_MEMORY;
   **event = *model;
+  retiring_init(&(*event)->life, model->device, dispose, true);
   os_mutex_init(&(*event)->lock);
   return CUDA_SUCCESS;
 }
@@ -52,57 +58,38 @@ struct CUevent_st *cupr_event_handle(cupr_event *event) {
   return event->handle;
 }
 
-cupr_status cupr_event_record(cupr_event *event, cupr_stream *stream) {
-  NEED(event);
-  NEED_STREAM(stream);
-  if (event->device != stream->device)
-    return REFUSE("cannot record an event of GPU %d on a stream of GPU %d", event->device->ordinal,
-                  stream->device->ordinal);
-  use point;
+void event_give_to_graph(cupr_event *event) {
   os_mutex_lock(&event->lock);
-  const CUresult result = submit(stream, &(work){.kind = WORK_RECORD, .event.event = event->handle}, &point);
-  if (!result) {
-    event->recorded = true;
-    event->behind_host_call = timeline_behind_host_call(stream->line);
-    if (!event->exposed) event->point = point;
-  }
+  event->in_graph = event->published = true;
+  event->point = (use){0};
   os_mutex_unlock(&event->lock);
-  return CHECK(result, "cannot record an event on GPU %d", event->device->ordinal);
 }
 
-cupr_status cupr_stream_wait(cupr_stream *stream, cupr_event *event) {
-  NEED_STREAM(stream);
-  NEED(event);
+/* Also gives where it is, if we know. */
+static cupr_status check_visible(cupr_event *event, use *point) {
+  CUPR_TRY(CHECK(device_barred(event->device), "cannot use an event of GPU %d", event->device->ordinal));
   os_mutex_lock(&event->lock);
-  const bool behind = event->behind_host_call && (event->exposed || !use_finished(event->point));
-  const CUresult result =
-      submit(stream, &(work){.kind = WORK_WAIT, .event = {event->handle, event->point, behind}}, NULL);
+  *point = event->point;
+  const bool hidden = event->captured && !event->exposed && !event->published;
   os_mutex_unlock(&event->lock);
-  return CHECK(result, "cannot make a stream of GPU %d wait for an event", stream->device->ordinal);
-}
-
-static use point_of(cupr_event *event) {
-  os_mutex_lock(&event->lock);
-  const use point = event->point;
-  os_mutex_unlock(&event->lock);
-  return point;
+  return hidden ? FAIL(CUPR_ERR_CAPTURE, HIDDEN_RECORD) : CUPR_OK;
 }
 
 /* `ask` is cuEventQuery or cuEventSynchronize. Its answer is about `point` only if no record came between. */
-static CUresult settle(cupr_event *event, CUresult (*ask)(CUevent)) {
-  CUresult result = device_barred(event->device);
-  if (result) return result;
-  const use point = point_of(event);
-  if ((result = ON_DEVICE(event->device, ask(event->handle)))) return result;
-  const use now = point_of(event);
-  if (now.timeline == point.timeline && now.number == point.number) timeline_finish(point);
-  return CUDA_SUCCESS;
+static CUresult settle(cupr_event *event, use point, CUresult (*ask)(CUevent)) {
+  const CUresult result = ON_DEVICE(event->device, ask(event->handle));
+  os_mutex_lock(&event->lock);
+  if (!result && event->point.timeline == point.timeline && event->point.number == point.number) timeline_finish(point);
+  os_mutex_unlock(&event->lock);
+  return result;
 }
 
 cupr_status cupr_event_done(cupr_event *event, bool *done) {
   NEED_OUTPUT(done);
   NEED(event);
-  const CUresult result = settle(event, cu.cuEventQuery);
+  use point;
+  CUPR_TRY(check_visible(event, &point));
+  const CUresult result = capture_blame(settle(event, point, cu.cuEventQuery), __func__);
   *done = !result;
   return result == CUDA_ERROR_NOT_READY ? CUPR_OK
                                         : CHECK(result, "cannot query an event of GPU %d", event->device->ordinal);
@@ -110,14 +97,19 @@ cupr_status cupr_event_done(cupr_event *event, bool *done) {
 
 cupr_status cupr_event_sync(cupr_event *event) {
   NEED(event);
-  return CHECK(settle(event, cu.cuEventSynchronize), "cannot wait for an event of GPU %d", event->device->ordinal);
+  use point;
+  CUPR_TRY(check_visible(event, &point));
+  CUPR_TRY(CHECK(capture_blame(settle(event, point, cu.cuEventSynchronize), __func__),
+                 "cannot wait for an event of GPU %d", event->device->ordinal));
+  retired_collect_prompt(event->device);
+  return CUPR_OK;
 }
 
 static cupr_status await_timestamp(cupr_event *event, const char *which) {
   if (!event->timing) return REFUSE("the %s event has no time: create it with the option .timing = true", which);
   CUPR_TRY(cupr_event_sync(event));
   os_mutex_lock(&event->lock);
-  const bool recorded = event->recorded || event->exposed;
+  const bool recorded = event->recorded || event->exposed || event->in_graph;
   os_mutex_unlock(&event->lock);
   return recorded ? CUPR_OK : REFUSE("the %s event has no time: it was never recorded", which);
 }
@@ -137,6 +129,7 @@ cupr_status cupr_event_elapsed(cupr_event *start, cupr_event *end, double *secon
 
 void cupr_event_destroy(cupr_event *event) {
   if (!event || process_barred()) return;
-  if (!event->borrowed) ON_DEVICE(event->device, cu.cuEventDestroy_v2(event->handle));
-  free(event);
+  cupr_device *const device = event->device;
+  retiring_end(&event->life);
+  retired_collect_prompt(device);
 }

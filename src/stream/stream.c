@@ -1,6 +1,6 @@
 #include "stream/stream.h"
 
-#include "memory/cache.h"
+#include "stream/capture.h"
 
 SLOW_PATH cupr_status stream_refuse(const cupr_stream *stream, const char *caller) {
   if (!stream) return REFUSE("%s: `stream` is NULL. For the legacy default stream, use cupr_stream_borrow", caller);
@@ -13,7 +13,7 @@ static CUresult wrap(const cupr_stream *model, bool blocking, cupr_stream **stre
   cupr_stream *const made = malloc(sizeof *made);
   if (!made) return RESULT_NO_HOST_MEMORY;
   *made = *model;
-  if (!(made->line = timeline_open(made->device, made->handle, made->borrowed, blocking || made->borrowed))) {
+  if (!(made->line = timeline_open(made->device, made->handle, made->borrowed, blocking))) {
     free(made);
     return RESULT_NO_HOST_MEMORY;
   }
@@ -42,20 +42,22 @@ cupr_status cupr_stream_create(cupr_device *device, const cupr_stream_options *o
                "cannot create a stream on GPU %d", device->ordinal);
 }
 
-/* Some drivers refuse both questions about a stream that is capturing; it is then taken on trust. */
+/* Some drivers refuse these questions about a stream that is capturing; it is then taken on trust. */
 static CUresult borrow(cupr_device *device, CUstream handle, cupr_stream **stream) {
   cupr_stream model = {.device = device, .handle = handle, .borrowed = true};
   if (handle == CU_STREAM_PER_THREAD) model.thread = os_thread_id();
+  unsigned flags = 0;
   if (!driver_capturing(handle)) {
     CUcontext context = device->context;
     int least = 0, greatest = 0, priority = 0;
     CUresult result = cu.cuStreamGetCtx ? cu.cuStreamGetCtx(handle, &context) : CUDA_SUCCESS;
     if (!result && context != device->context) result = CUDA_ERROR_INVALID_HANDLE;
+    if (!result) result = cu.cuStreamGetFlags(handle, &flags);
     if (!result) result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
     if (result || (result = cu.cuStreamGetPriority(handle, &priority))) return result;
     model.priority = least - priority;
   }
-  return wrap(&model, true, stream);
+  return wrap(&model, !(flags & CU_STREAM_NON_BLOCKING), stream);
 }
 
 cupr_status cupr_stream_borrow(cupr_device *device, struct CUstream_st *handle, cupr_stream **stream) {
@@ -69,7 +71,8 @@ struct CUstream_st *cupr_stream_handle(cupr_stream *stream) {
   if (!stream) return NULL;
   timeline *const line = stream->line;
   if (!line->exposed && !process_barred()) {
-    os_mutex_lock(&line->fence_lock); /* lets a poll that may still ask the stream itself finish first */
+    timeline_send((use){line, line->issued}); /* a failure here is reported at the region's end */
+    os_mutex_lock(&line->fence_lock);         /* lets a poll that may still ask the stream itself finish first */
     line->exposed = true;
     os_mutex_unlock(&line->fence_lock);
   }
@@ -80,41 +83,29 @@ cupr_device *cupr_stream_device(const cupr_stream *stream) { return stream ? str
 
 int cupr_stream_priority(const cupr_stream *stream) { return stream ? stream->priority : 0; }
 
-cupr_status cupr_stream_call(cupr_stream *stream, void (*function)(void *), void *data) {
-  NEED_STREAM(stream);
-  NEED(function);
-  return CHECK(submit(stream, &(work){.kind = WORK_HOST_CALL, .host = {function, data}}, NULL),
-               "cannot queue a host call");
-}
-
 /* `ask` is cuStreamQuery or cuStreamSynchronize. */
 static CUresult settle(cupr_stream *stream, CUresult (*ask)(CUstream)) {
   timeline *const line = stream->line;
-  if (!line->exposed && use_finished((use){line, line->issued})) return CUDA_SUCCESS;
+  const use all = {line, line->issued};
+  if (!timeline_may_capture(line) && use_finished(all)) return CUDA_SUCCESS;
+  CUresult result = timeline_send(all);
   const use sent = {line, timeline_sent(line)};
-  const CUresult result = ON_DEVICE(stream->device, ask(stream->handle));
-  if (!result) timeline_finish(sent);
+  if (!result && !(result = ON_DEVICE(stream->device, ask(stream->handle)))) timeline_finish(sent);
   return result;
 }
 
 CUresult stream_query(cupr_stream *stream) { return settle(stream, cu.cuStreamQuery); }
 
-/* A sync would not wait for the legacy stream's work, which a blocking stream's next work does. A fence is such work.
- */
+/* A blocking stream's next work waits for the legacy stream's, but a sync does not. A fence is such work. */
 CUresult stream_drain(cupr_stream *stream) {
-  if (stream->line->shared) {
-    ledger_lock();
-    const use next = {stream->line, timeline_advance(stream->line)};
-    ledger_unlock();
-    if (!timeline_await(next)) return CUDA_SUCCESS;
-  }
+  if (stream->line->blocking && !timeline_await(timeline_tick(stream->line))) return CUDA_SUCCESS;
   return settle(stream, cu.cuStreamSynchronize);
 }
 
 cupr_status cupr_stream_done(cupr_stream *stream, bool *done) {
   NEED_OUTPUT(done);
   NEED_STREAM(stream);
-  const CUresult result = stream_query(stream);
+  const CUresult result = capture_blame(stream_query(stream), __func__);
   *done = !result;
   return result == CUDA_ERROR_NOT_READY ? CUPR_OK
                                         : CHECK(result, "cannot query a stream of GPU %d", stream->device->ordinal);
@@ -122,14 +113,27 @@ cupr_status cupr_stream_done(cupr_stream *stream, bool *done) {
 
 HOT_PATH cupr_status cupr_stream_sync(cupr_stream *stream) {
   NEED_STREAM(stream);
-  CUPR_TRY(CHECK(settle(stream, cu.cuStreamSynchronize), "cannot sync a stream of GPU %d", stream->device->ordinal));
+  CUPR_TRY(CHECK(capture_blame(settle(stream, cu.cuStreamSynchronize), __func__), "cannot sync a stream of GPU %d",
+                 stream->device->ordinal));
   retired_collect_if_quiet(stream->device);
+  return CUPR_OK;
+}
+
+cupr_status cupr_device_sync(cupr_device *device) {
+  NEED(device);
+  CUPR_TRY(CHECK(capture_blame(timelines_sync(device), __func__), "cannot sync GPU %d", device->ordinal));
+  retired_collect(device, false);
   return CUPR_OK;
 }
 
 void cupr_stream_destroy(cupr_stream *stream) {
   if (!stream || process_barred()) return;
-  timeline_close(stream->line);
+  timeline *const line = stream->line;
+  capture_abort(stream);
+  os_spin_lock(&line->submit_lock);
+  if (line->sink) line->sink->orphan(line->sink);
+  os_spin_unlock(&line->submit_lock);
+  timeline_close(line);
   if (!stream->borrowed) ON_DEVICE(stream->device, cu.cuStreamDestroy_v2(stream->handle));
   free(stream);
 }

@@ -13,6 +13,7 @@ struct cupr_stream {
   uint64_t thread; /* for CU_STREAM_PER_THREAD, the only thread that may use it; else 0 */
   int priority;
   bool borrowed;
+  struct capture *capture; /* the open one that began here */
 };
 
 cupr_status stream_refuse(const cupr_stream *stream, const char *caller);
@@ -25,8 +26,17 @@ cupr_status stream_refuse(const cupr_stream *stream, const char *caller);
   } while (0)
 
 /* Makes the stream wait for what the work's blocks inherited, notes their use, and queues the work. `position`, which
- * may be NULL, gets its place on the timeline. */
+ * may be NULL, gets its place on the timeline. In a capture, the work is captured instead, and has no place. */
 CUresult submit(cupr_stream *stream, const work *item, use *position);
+
+/* submit, as a work_taker. */
+CUresult submit_to(void *stream, const work *item);
+
+/* The last step of submit, for sinks: straight to the driver. */
+CUresult stream_issue(const cupr_stream *stream, const work *item);
+
+/* Before the stream begins or joins a capture. */
+CUresult stream_prepare_capture(cupr_stream *stream);
 
 /* Makes the stream's later work wait for a point on any timeline. */
 CUresult stream_follow(cupr_stream *stream, use point);

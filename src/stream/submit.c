@@ -1,5 +1,4 @@
-#include "memory/cache.h"
-#include "stream/stream.h"
+#include "stream/capture.h"
 
 SLOW_PATH CUresult stream_follow(cupr_stream *stream, use point) {
   ledger_lock();
@@ -9,8 +8,8 @@ SLOW_PATH CUresult stream_follow(cupr_stream *stream, use point) {
   fence found;
   CUresult result = timeline_send(point);
   if (result || (result = timeline_fence(point, &found)) || !found.event) return result;
-  return submit(stream, &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false}},
-                NULL);
+  return submit(stream,
+                &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false, false}}, NULL);
 }
 
 /* Returns with the submit lock and the ledger held, unless it fails. Both are dropped for each wait, because a wait
@@ -36,12 +35,11 @@ static CUresult lock_after_inherited(cupr_stream *stream, const work *item) {
 static bool note_uses(const work *item, use position) {
   for (uint32_t i = 0; i < item->touched_count; i++)
     if (item->touched[i] && item->touched[i]->live && !uses_add(&item->touched[i]->uses, position)) return false;
-  if (item->kind == WORK_HOST_CALL || (item->kind == WORK_WAIT && item->event.behind_host_call))
-    position.timeline->host_call = position.number;
+  if (work_runs_host_calls(item)) position.timeline->host_call = position.number;
   return true;
 }
 
-static CUresult issue(const cupr_stream *stream, const work *item) {
+CUresult stream_issue(const cupr_stream *stream, const work *item) {
   CUcontext current;
   if (item->kind == WORK_LAUNCH && !stream->borrowed && !cu.cuCtxGetCurrent(&current) &&
       (current ? current == stream->device->context : driver_may_launch_without_context())) {
@@ -53,15 +51,18 @@ static CUresult issue(const cupr_stream *stream, const work *item) {
 }
 
 static CUresult submit_once(cupr_stream *stream, const work *item, use *position) {
-  CUresult result = lock_after_inherited(stream, item);
-  if (result) return result;
+  capture *open;
+  CUresult result = capture_of(stream, &open);
+  if (result || open) return result ? result : capture_submit(open, stream, item);
+  if ((result = lock_after_inherited(stream, item))) return result;
   timeline *const line = stream->line;
-  atomic_store_explicit(&line->unsent, line->issued + 1, memory_order_relaxed);
+  sink *const taker = line->sink;
+  if (!line->unsent) atomic_store_explicit(&line->unsent, line->issued + 1, memory_order_relaxed);
   const use here = {line, timeline_advance(line)};
   const bool noted = note_uses(item, here);
   ledger_unlock();
-  result = noted ? issue(stream, item) : RESULT_NO_HOST_MEMORY;
-  atomic_store_explicit(&line->unsent, 0, memory_order_release);
+  result = !noted ? RESULT_NO_HOST_MEMORY : taker ? taker->accept(taker, item) : stream_issue(stream, item);
+  if (!taker || !taker->holding) atomic_store_explicit(&line->unsent, 0, memory_order_release);
   if (!result && item->kind == WORK_WAIT) {
     ledger_lock();
     timeline_learn(line, item->event.point);
@@ -74,5 +75,14 @@ static CUresult submit_once(cupr_stream *stream, const work *item, use *position
 
 /* A launch can need memory, for its stack. */
 CUresult submit(cupr_stream *stream, const work *item, use *position) {
-  return WITH_ROOM(stream->device, submit_once(stream, item, position));
+  const CUresult result = WITH_ROOM(stream->device, submit_once(stream, item, position));
+  return result ? capture_blame(result, work_call_name(item)) : CUDA_SUCCESS;
+}
+
+CUresult submit_to(void *stream, const work *item) { return submit(stream, item, NULL); }
+
+CUresult stream_prepare_capture(cupr_stream *stream) {
+  timeline *const line = stream->line;
+  const CUresult result = timeline_send(line->exposed ? timeline_tick(line) : (use){line, line->issued});
+  return result ? result : timeline_enter_capture(line);
 }

@@ -27,6 +27,13 @@ static CUresult issue_fill(const fill_work *fill, CUstream stream) {
   return cu.cuMemsetD32Async(fill->to, fill->value, fill->count, stream);
 }
 
+const char *work_call_name(const work *item) {
+  static const char *const names[] = {"cupr_launch",       "cupr_copy",         "cupr_fill",
+                                      "cupr_stream_call",  "cupr_event_record", "cupr_stream_wait",
+                                      "cupr_graph_launch", "cupr_graph_upload"};
+  return names[item->kind];
+}
+
 CUresult work_issue(const work *item, CUstream stream) {
   switch (item->kind) {
   case WORK_LAUNCH: return issue_launch(&item->launch, stream);
@@ -34,7 +41,10 @@ CUresult work_issue(const work *item, CUstream stream) {
   case WORK_FILL: return issue_fill(&item->fill, stream);
   case WORK_HOST_CALL: return driver_host_call(stream, item->host.function, item->host.data);
   case WORK_RECORD: return cu.cuEventRecord(item->event.event, stream);
-  case WORK_WAIT: return cu.cuStreamWaitEvent(stream, item->event.event, 0);
+  case WORK_WAIT:
+    return cu.cuStreamWaitEvent(stream, item->event.event, item->event.external ? CU_EVENT_WAIT_EXTERNAL : 0);
+  case WORK_GRAPH: return cu.cuGraphLaunch(item->graph.executable, stream);
+  case WORK_UPLOAD: return cu.cuGraphUpload(item->graph.executable, stream);
   }
   return CUDA_ERROR_INVALID_VALUE;
 }

@@ -5,7 +5,16 @@
 
 #include "module/module.h"
 
-typedef enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_FILL, WORK_HOST_CALL, WORK_RECORD, WORK_WAIT } work_kind;
+typedef enum work_kind {
+  WORK_LAUNCH,
+  WORK_COPY,
+  WORK_FILL,
+  WORK_HOST_CALL,
+  WORK_RECORD,
+  WORK_WAIT,
+  WORK_GRAPH,
+  WORK_UPLOAD
+} work_kind;
 
 typedef struct launch_work {
   const cupr_kernel *kernel;
@@ -39,7 +48,14 @@ typedef struct event_work {
   CUevent event;
   use point;             /* for a wait: where the event is, if we know */
   bool behind_host_call; /* for a wait: a host call may be ahead of the event */
+  bool external;         /* for a wait in a capture: made at each launch of the graph */
 } event_work;
+
+typedef struct graph_work {
+  CUgraphExec executable;
+  CUgraph graph;
+  bool host_calls;
+} graph_work;
 
 typedef struct work {
   work_kind kind;
@@ -51,8 +67,20 @@ typedef struct work {
     fill_work fill;
     host_work host;
     event_work event;
+    graph_work graph;
   };
 } work;
+
+/* Whatever is done with work once it has been checked and built: queuing it, or making a node of it. */
+typedef CUresult work_taker(void *taker, const work *item);
+
+static inline bool work_runs_host_calls(const work *item) {
+  return item->kind == WORK_HOST_CALL || (item->kind == WORK_WAIT && item->event.behind_host_call) ||
+         (item->kind == WORK_GRAPH && item->graph.host_calls);
+}
+
+/* The public call that queues such work. */
+const char *work_call_name(const work *item);
 
 /* Gives the work to the driver. The stream's context is current. */
 CUresult work_issue(const work *item, CUstream stream);

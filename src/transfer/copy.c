@@ -1,24 +1,50 @@
 /* Choosing a copy's road by the kinds of memory at its two ends. */
-#include "memory/place.h"
-#include "os/pages.h"
+#include "stream/capture.h"
 #include "transfer/staging.h"
+#include "transfer/transfer.h"
 
 #include <cuprum/transfer.h>
 
 static const size_t LARGEST_DETOUR = 64 * MIB;
 
+/* Asking the system whether pageable memory is there takes 2 us. */
+static const size_t WORTH_PROBING = 16 * MIB;
+
 static bool on_host(const place *end) { return end->kind != CUPR_MEMORY_DEVICE && end->kind != CUPR_MEMORY_MANAGED; }
 
-static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+cupr_status refuse_pageable_in_graph(cupr_status status) {
+  return FAIL(status, "pageable memory can't be copied or filled by a graph, which would come back to it at every "
+                      "launch. Use pinned memory");
+}
+
+cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes) {
+  CUPR_TRY(place_check_range(device, to, bytes, "the copy's destination"));
+  CUPR_TRY(place_check_range(device, from, bytes, "the copy's source"));
+  if (to->address != from->address && (to->address - from->address < bytes || from->address - to->address < bytes))
+    return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, (void *)from->address,
+                  (void *)to->address);
+  if (bytes < WORTH_PROBING && !(on_host(to) && on_host(from))) return CUPR_OK;
+  CUPR_TRY(place_check_readable(to, bytes, "the copy's destination"));
+  return place_check_readable(from, bytes, "the copy's source");
+}
+
+CUresult copy_build(const place *to, const place *from, size_t bytes, work_taker *take, void *taker) {
   resource *const touched[2] = {to->block, from->block};
-  return submit(stream, &(work){WORK_COPY, 2, touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}}, NULL);
+  return take(taker, &(work){WORK_COPY, 2, touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}});
+}
+
+HOT_PATH static CUresult submit_copy(void *stream, const work *item) { return submit(stream, item, NULL); }
+
+static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
+  return copy_build(to, from, bytes, submit_copy, stream);
 }
 
 /* Between two pinned ranges the driver would wait for the stream and copy on the CPU. Going by way of the GPU is
  * asynchronous, as promised, and faster than one core. */
 SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, size_t bytes) {
   void *scratch;
-  CUPR_TRY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch));
+  if (cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch))
+    return CHECK(queue_copy(stream, &to, &from, bytes), "cannot copy between pinned blocks");
   place middle = {.address = (uintptr_t)scratch};
   places_find(&middle, 1);
   CUresult result = CUDA_SUCCESS;
@@ -31,12 +57,6 @@ SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place
 }
 
 SLOW_PATH static cupr_status copy_on_host(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
-  /* A device pointer that has gone back to the driver looks like host memory, and would crash the CPU. */
-  for (const place *end = to; end; end = end == to ? from : NULL)
-    if (end->kind == CUPR_MEMORY_PAGEABLE &&
-        (!os_readable((void *)end->address) || !os_readable((void *)(end->address + bytes - 1))))
-      return REFUSE("the copy's %s, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed",
-                    end == to ? "destination" : "source", bytes, (void *)end->address);
   CUPR_TRY(CHECK(stream_drain(stream), "cannot copy %zu bytes", bytes));
   host_copy((void *)to->address, (const void *)from->address, bytes);
   return CUPR_OK;
@@ -82,19 +102,18 @@ HOT_PATH cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, 
              download = is_our_gpu_memory(source, bytes) && is_unknown(target);
   const bool driver_first = (upload || download) && !staging_pays(bytes, upload);
   CUresult result;
-  if (driver_first && copy_unseen(stream, target, source, bytes, &result))
+  const bool capturing = stream_capturing(stream);
+  if (driver_first && !capturing && copy_unseen(stream, target, source, bytes, &result))
     return CHECK(result, "cannot copy %zu bytes", bytes);
 
-  CUPR_TRY(place_check_range(stream->device, target, bytes, "the copy's destination"));
-  CUPR_TRY(place_check_range(stream->device, source, bytes, "the copy's source"));
+  CUPR_TRY(copy_check(stream->device, target, source, bytes));
   if (to == from) return CUPR_OK;
-  if (target->address - source->address < bytes || source->address - target->address < bytes)
-    return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, from, to);
   const bool pageable = target->kind == CUPR_MEMORY_PAGEABLE || source->kind == CUPR_MEMORY_PAGEABLE;
-  if (on_host(target) && on_host(source))
+  if (pageable && capturing) return refuse_pageable_in_graph(CUPR_ERR_CAPTURE);
+  if (on_host(target) && on_host(source) && !capturing)
     return pageable ? copy_on_host(stream, target, source, bytes) : copy_by_detour(stream, *target, *source, bytes);
-  const bool stage = pageable && (upload || download || target->partly_registered || source->partly_registered ||
-                                  staging_pays(bytes, on_host(source)));
+  const bool stage = pageable && (((upload || download) && !driver_first) || target->partly_registered ||
+                                  source->partly_registered || staging_pays(bytes, on_host(source)));
   result = pageable ? copy_pageable(stream, target, source, bytes, stage) : queue_copy(stream, target, source, bytes);
   return CHECK(result, "cannot copy %zu bytes from %s to %s memory", bytes, kind_name(source->kind),
                kind_name(target->kind));

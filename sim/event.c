@@ -1,0 +1,140 @@
+/* Events. Handles are reused, the last one freed first. */
+#include "graph.h"
+
+#include <time.h>
+
+struct CUevent_st {
+  CUevent next;
+  CUcontext context; /* NULL once destroyed */
+  bool timing;
+  point place;
+  captured_point mark; /* instead, if its latest record was captured */
+  double milliseconds;
+};
+
+static CUevent spare_events;
+
+#define NEED_EVENT(event) REQUIRE((event) && (event)->context, CUDA_ERROR_INVALID_HANDLE)
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+  ENTER(cuEventCreate, NEEDS_CONTEXT);
+  if (!spare_events) spare_events = new_handle(sizeof *spare_events);
+  REQUIRE(spare_events, CUDA_ERROR_OUT_OF_MEMORY);
+  *event = spare_events;
+  spare_events = (*event)->next;
+  **event = (struct CUevent_st){.context = current_context(), .timing = !(flags & CU_EVENT_DISABLE_TIMING)};
+  sim.census.events++;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+  ENTER(cuEventDestroy_v2, NEEDS_CONTEXT);
+  NEED_EVENT(event);
+  free(event->mark.tips.items);
+  *event = (struct CUevent_st){.next = spare_events};
+  spare_events = event;
+  sim.census.events--;
+  return CUDA_SUCCESS;
+}
+
+typedef struct stamp_action {
+  action base;
+  CUevent event;
+  point place;
+} stamp_action;
+
+static void stamp(const action *self, CUresult fault) {
+  const stamp_action *const record = (const stamp_action *)self;
+  const point latest = record->event->place;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  if (!fault && latest.queue == record->place.queue && latest.number == record->place.number)
+    record->event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+CUresult event_record_on(CUevent event, queue *line) {
+  static const action_type stamp_type = {.finish = stamp};
+  NEED_EVENT(event);
+  event->mark.capture = 0;
+  event->place = (point){line, line->queued + event->timing};
+  if (!event->timing) return CUDA_SUCCESS;
+  action *const record =
+      action_copy(&(stamp_action){{.type = &stamp_type, .bytes = sizeof(stamp_action)}, event, event->place}.base);
+  if (!record) return event->place.number--, CUDA_ERROR_OUT_OF_MEMORY;
+  queue_push(line, record);
+  return CUDA_SUCCESS;
+}
+
+CUresult event_wait_on(CUevent event, queue *line) {
+  NEED_EVENT(event);
+  action *const wait = action_waiting_for(event->place);
+  REQUIRE(wait, CUDA_ERROR_OUT_OF_MEMORY);
+  queue_push(line, wait);
+  return CUDA_SUCCESS;
+}
+
+static CUresult record(CUevent event, CUstream stream, unsigned flags) {
+  NEED_EVENT(event);
+  queue *line;
+  PASS(own_queue(stream, &line));
+  REQUIRE(event->context == line->context, CUDA_ERROR_INVALID_HANDLE);
+  if (line->membership)
+    return flags ? capture_add(line, (node_work){.type = CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event})
+                 : capture_mark(line, &event->mark);
+  REQUIRE(!flags, CUDA_ERROR_ILLEGAL_STATE);
+  PASS(join_implicitly(line));
+  return event_record_on(event, line);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  ENTER(cuEventRecord, NEEDS_CONTEXT);
+  return record(event, stream, 0);
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  ENTER(cuEventRecordWithFlags, NEEDS_CONTEXT);
+  return record(event, stream, flags);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  ENTER(cuStreamWaitEvent, NEEDS_CONTEXT);
+  NEED_EVENT(event);
+  REQUIRE(flags <= (sim.version >= 11010 ? CU_EVENT_WAIT_EXTERNAL : 0), CUDA_ERROR_INVALID_VALUE);
+  queue *line;
+  PASS(own_queue(stream, &line));
+  if (flags)
+    return line->membership ? capture_add(line, (node_work){.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .event = event})
+                            : CUDA_ERROR_ILLEGAL_STATE;
+  if (event->mark.capture) return capture_wait(line, &event->mark);
+  if (line->membership)
+    return event->place.queue ? capture_refuse(line, CUDA_ERROR_STREAM_CAPTURE_ISOLATION) : CUDA_SUCCESS;
+  PASS(join_implicitly(line));
+  return event_wait_on(event, line);
+}
+
+static CUresult settle_event(CUevent event, bool wait) {
+  NEED_EVENT(event);
+  if (event->mark.capture) return capture_refuse_marked(&event->mark);
+  PASS(capture_check_unsafe());
+  return point_settle(event->place, wait);
+}
+
+CUresult cuEventQuery(CUevent event) {
+  ENTER(cuEventQuery, NEEDS_CONTEXT);
+  return settle_event(event, false);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  ENTER(cuEventSynchronize, NEEDS_CONTEXT);
+  return settle_event(event, true);
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  ENTER(cuEventElapsedTime, NEEDS_CONTEXT);
+  NEED_EVENT(start);
+  NEED_EVENT(end);
+  REQUIRE(start->timing && end->timing && start->place.queue && end->place.queue, CUDA_ERROR_INVALID_HANDLE);
+  REQUIRE(reached(start->place) && reached(end->place), CUDA_ERROR_NOT_READY);
+  *milliseconds = (float)(end->milliseconds - start->milliseconds);
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,105 @@
+/* Graphs, and the captures that build them. */
+#ifndef SIM_GRAPH_H
+#define SIM_GRAPH_H
+
+#include "queue.h"
+
+typedef struct node_list {
+  CUgraphNode *items;
+  size_t count;
+} node_list;
+
+/* Adds the node unless it is there. */
+CUresult node_list_add(node_list *list, CUgraphNode node);
+
+/* What a conditional's handle points to; kernels write `value`. Never freed. */
+typedef struct condition {
+  unsigned value, initially;
+  CUgraph graph;
+  bool taken;
+} condition;
+
+/* What a node does. */
+typedef struct node_work {
+  CUgraphNodeType type;
+  action *action; /* a kernel's, copy's, memset's or host function's */
+  CUevent event;
+  CUgraph inner; /* a child, or a conditional's body */
+  condition *condition;
+  bool loops;
+} node_work;
+
+struct CUgraphNode_st {
+  CUgraph graph;
+  size_t index; /* a node comes after those that it depends on */
+  node_list after;
+  node_work work;
+  CUgraphNode origin; /* in an executable's copy: the node that it was made from */
+  bool disabled;
+};
+
+struct CUgraph_st {
+  node_list nodes;
+  CUuserObject *objects;
+  size_t object_count;
+  bool is_body;
+};
+
+CUgraph graph_new(void);
+void graph_free(CUgraph graph);
+
+/* Nested graphs are copied too. NULL without memory. */
+CUgraph graph_copy(CUgraph graph);
+
+/* Takes over the work's action and inner graph, whether it succeeds or not. */
+CUresult graph_add(CUgraph graph, node_work work, const CUgraphNode *after, size_t count, CUgraphNode *node);
+
+/* Replaces a node's action with one of the same type, which it takes over. */
+CUresult node_replace(CUgraphNode node, CUgraphNodeType type, action *work);
+
+/* Actions from the parameters of nodes. */
+CUresult kernel_node_action(const CUDA_KERNEL_NODE_PARAMS_v1 *launch, action **made);
+CUresult copy_node_action(const CUDA_MEMCPY3D *copy, action **made);
+CUresult fill_node_action(const CUDA_MEMSET_NODE_PARAMS *fill, action **made);
+CUresult host_node_action(const CUDA_HOST_NODE_PARAMS *call, action **made);
+
+/* The last parameter of the calls for copy and memset nodes. */
+#define AND_CONTEXT , __attribute__((unused)) CUcontext context
+
+/* All but the arguments. */
+void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch);
+
+/* Whether an executable's node could be changed from one to the other. */
+bool transfer_can_become(const action *old, const action *next);
+
+/* A point in a capture, which an event can hold. */
+typedef struct captured_point {
+  uint64_t capture; /* its id, or 0 */
+  node_list tips;
+} captured_point;
+
+/* For a stream that is capturing. The first takes over what the work owns. */
+CUresult capture_add(queue *line, node_work work);
+CUresult capture_mark(const queue *line, captured_point *mark);
+
+/* The stream may be outside the capture, and then joins it. */
+CUresult capture_wait(queue *line, const captured_point *mark);
+
+/* These ruin a capture, and return the code. */
+CUresult capture_refuse(const queue *line, CUresult code);
+CUresult capture_refuse_marked(const captured_point *mark);
+
+/* Each fails, and ruins captures, if the call is not allowed now: one that is unsafe in the thread's mode, a sync of
+ * the context, or a use of the legacy stream. */
+CUresult capture_check_unsafe(void);
+CUresult capture_check_context(CUcontext context);
+CUresult capture_check_legacy(const queue *line);
+
+/* The stream is being destroyed. */
+void capture_leave(queue *line);
+
+/* For graph launches, which queue a record or a wait directly. */
+CUresult event_record_on(CUevent event, queue *line);
+CUresult event_wait_on(CUevent event, queue *line);
+
+#endif
