@@ -20,15 +20,19 @@ typedef struct loop {
 typedef struct runner {
   loop loop;
   way way;
-  unsigned *data, pass;
-  uint64_t shuffle, added;
+  unsigned pass;
+  uint64_t shuffle;
   cupr_stream *stream;
   cupr_replay *replay;
   cudaStream_t handle;
   cudaGraphExec_t executable;
   cublasHandle_t blas;
-  float *matrices;
 } runner;
+
+/* All ways work on the same memory: where an address lies in the GPU's cache moves a small kernel's time by a tenth. */
+static unsigned *totals;
+static float *matrices;
+static unsigned added; /* what each of the totals should be */
 
 static cupr_kernel *kernels[KERNELS], *busy;
 static __typeof__(&cuLaunchKernel) launch_kernel;
@@ -50,17 +54,17 @@ static void body(runner *r) {
     cupr_kernel *const kernel =
         shape->think_seconds > 0 ? busy : kernels[(shape->shuffled ? r->shuffle >> 60 : i) % KERNELS];
     if (shape->blas && i % BLAS_EVERY == BLAS_EVERY - 1) {
-      const float scale = (float)amount, zero = 0, *const a = r->matrices;
-      MUST(cublasSgemv(r->blas, CUBLAS_OP_N, SIDE, SIDE, &scale, a, SIDE, a, 1, &zero,
-                       r->matrices + (size_t)SIDE * SIDE, 1));
+      const float scale = (float)amount, zero = 0, *const a = matrices;
+      MUST(cublasSgemv(r->blas, CUBLAS_OP_N, SIDE, SIDE, &scale, a, SIDE, a, 1, &zero, matrices + (size_t)SIDE * SIDE,
+                       1));
       continue;
     }
     if (r->way >= PLAIN)
-      CUPR_MUST(CUPR_LAUNCH(r->stream, kernel, CUPR_GRID(1, THREADS), r->data, amount));
+      CUPR_MUST(CUPR_LAUNCH(r->stream, kernel, CUPR_GRID(1, THREADS), totals, amount));
     else
-      MUST(launch_kernel(cupr_kernel_handle(kernel), 1, 1, 1, THREADS, 1, 1, 0, r->handle,
-                         (void *[]){&r->data, &amount}, NULL));
-    r->added += amount;
+      MUST(launch_kernel(cupr_kernel_handle(kernel), 1, 1, 1, THREADS, 1, 1, 0, r->handle, (void *[]){&totals, &amount},
+                         NULL));
+    added += amount;
     if (shape->think_seconds > 0) think(shape->think_seconds);
   }
 }
@@ -96,29 +100,28 @@ static runner start(loop shape, way how) {
   runner r = {.loop = shape, .way = how, .handle = baseline_stream};
   CUPR_MUST(cupr_stream_create(gpu, NULL, &r.stream));
   CUPR_MUST(cupr_replay_create(r.stream, &(cupr_replay_options){.foreign_work = shape.blas}, &r.replay));
-  CUPR_MUST(CUPR_ALLOC(r.stream, THREADS, &r.data));
-  CUPR_MUST(CUPR_ALLOC(r.stream, 2 * SIDE * SIDE, &r.matrices));
-  CUPR_MUST(cupr_fill(r.stream, r.data, &(unsigned){0}, sizeof *r.data, THREADS));
-  CUPR_MUST(cupr_fill(r.stream, r.matrices, &(float){0.5f}, sizeof *r.matrices, (size_t)2 * SIDE * SIDE));
-  CUPR_MUST(cupr_stream_sync(r.stream));
   if (!shape.blas) return r;
   MUST(cublasCreate(&r.blas));
   MUST(cublasSetStream(r.blas, how >= PLAIN ? cupr_stream_handle(r.stream) : baseline_stream));
   return r;
 }
 
+/* One more pass, from known values. */
 static void check_and_stop(runner *r) {
   unsigned total;
   float product;
-  CUPR_MUST(cupr_copy(r->stream, &total, r->data + THREADS - 1, sizeof total));
-  CUPR_MUST(cupr_copy(r->stream, &product, r->matrices + (size_t)SIDE * SIDE, sizeof product));
-  MUST(r->way != FIXED_GRAPH && total != (unsigned)r->added);
+  CUPR_MUST(cupr_fill(stream, totals, &(unsigned){0}, sizeof *totals, THREADS));
+  CUPR_MUST(cupr_fill(stream, matrices, &(float){0.5f}, sizeof *matrices, (size_t)2 * SIDE * SIDE));
+  CUPR_MUST(cupr_stream_sync(stream));
+  added = 0;
+  run_passes(r);
+  CUPR_MUST(cupr_copy(stream, &total, totals + THREADS - 1, sizeof total));
+  CUPR_MUST(cupr_copy(stream, &product, matrices + (size_t)SIDE * SIDE, sizeof product));
+  MUST(r->way != FIXED_GRAPH && total != added);
   MUST(r->blas && product < 1);
   if (r->blas) MUST(cublasDestroy(r->blas));
   if (r->executable) MUST(cudaGraphExecDestroy(r->executable));
   cupr_replay_destroy(r->replay);
-  cupr_free(r->stream, r->data);
-  cupr_free(r->stream, r->matrices);
   cupr_stream_destroy(r->stream);
 }
 
@@ -155,6 +158,8 @@ void bench_loops(void) {
       "  for (long long start = clock64(); clock64() - start < 100000;) {} data[threadIdx.x] += amount; }",
       "busy");
   launch_kernel = DRIVER(cuLaunchKernel);
+  CUPR_MUST(CUPR_ALLOC(stream, THREADS, &totals));
+  CUPR_MUST(CUPR_ALLOC(stream, 2 * SIDE * SIDE, &matrices));
   print_heading("Loops, for each kernel", "cuLaunchKernel");
   compare("200 kernels, 10 changing", (loop){200, 10, 4, .blas = false}, (double[]){3, 1.4, 0, -1});
   compare("200 kernels, all changing", (loop){200, 200, 4, .blas = false}, (double[]){2.5, 0, -1, -1});
@@ -168,5 +173,7 @@ void bench_loops(void) {
   compare("200 with cuBLAS that never repeat", (loop){200, 10, 4, .blas = true, .shuffled = true},
           (double[]){0, -1, -1, 0.91});
   compare("8 long kernels beside host work", (loop){8, 8, 10, .think_seconds = 50e-6}, (double[]){0.95, -1, -1, -1});
+  cupr_free(stream, totals);
+  cupr_free(stream, matrices);
   cupr_module_destroy(module);
 }

@@ -174,10 +174,11 @@ TEST(an_update_patches_when_it_can_and_instantiates_when_it_must) {
 }
 
 TEST(conditional_nodes_loop_and_branch_on_the_gpu) {
-  static const char source[] = "__global__ void step(unsigned *n, unsigned *steps, cudaGraphConditionalHandle go_on, "
-                               "cudaGraphConditionalHandle odd) {"
-                               "  *n = *n % 2 ? 3 * *n + 1 : *n / 2; ++*steps;"
-                               "  cudaGraphSetConditional(go_on, *n != 1); cudaGraphSetConditional(odd, *n % 2); }";
+  static const char source[] = CUPR_DECLARE_SET_CONDITIONAL
+      "__global__ void step(unsigned *n, unsigned *steps, cudaGraphConditionalHandle go_on, "
+      "cudaGraphConditionalHandle odd) {"
+      "  *n = *n % 2 ? 3 * *n + 1 : *n / 2; ++*steps;"
+      "  cudaGraphSetConditional(go_on, *n != 1); cudaGraphSetConditional(odd, *n % 2); }";
   cupr_graph *const graph = new_graph(), *loop, *branch;
   cupr_condition go_on, odd;
   if (cuda_version() < 12030) FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 12.3", cupr_graph_condition(graph, true, &go_on));

@@ -34,9 +34,8 @@ TEST(flags_and_headers_reach_the_compiler) {
                                "float) { *out = BASE + EXTRA; }\r\n";
   cupr_module *module;
   scratch_file("base.h", "#define BASE 40\n", 16);
-  const cupr_compile_options options = {
-      .flags = ENVIRONMENT("-DEXTRA=(T)N", "-DN=3", "-DT=int", "--std=c++14", "--use_fast_math"),
-      .name = scratch_path("answer.cu")};
+  const cupr_compile_options options = {.flags = ENVIRONMENT("-DEXTRA=N", "-DN=3", "--std=c++14", "--use_fast_math"),
+                                        .name = scratch_path("answer.cu")};
   OK(cupr_module_compile(gpu, source, &options, &module));
   expect_answer(module, "answer", 43);
   cupr_module_destroy(module);

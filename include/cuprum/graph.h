@@ -92,6 +92,10 @@ CUPR_CHECKED cupr_status cupr_graph_enable(cupr_graph *graph, cupr_node node, bo
 /** A flag that kernels set by cudaGraphSetConditional(condition, value). Pass it to them as an argument. */
 typedef unsigned long long cupr_condition;
 
+/** NVRTC does not declare that function: start the source with this text. */
+#define CUPR_DECLARE_SET_CONDITIONAL                                                                                   \
+  "extern \"C\" __device__ void cudaGraphSetConditional(unsigned long long, unsigned);"
+
 /** A condition that starts each launch as `initially`. It must get exactly one node of this graph. Needs CUDA 12.3. */
 CUPR_CHECKED cupr_status cupr_graph_condition(cupr_graph *graph, bool initially, cupr_condition *condition);
 

@@ -139,7 +139,9 @@ inline long long clock64() { return (long long)cupr_sim_module.services->nanosec
 inline long clock() { return long(clock64()); }
 
 typedef unsigned long long cudaGraphConditionalHandle;
-inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) { *(unsigned *)handle = value; }
+extern "C" inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
+  *(unsigned *)handle = value;
+}
 
 inline void __trap() { cupr_sim::turn()->trap(0); }
 

@@ -2,7 +2,8 @@
 
 #include "stream/stream.h"
 
-cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const cupr_launch_config *config,
+/* With no `take`, the taker is a stream: a direct call can be inlined. */
+static cupr_status build(const cupr_device *device, cupr_kernel *kernel, const cupr_launch_config *config,
                          const cupr_arg *args, size_t count, work_taker *take, void *taker) {
   if (!kernel || !config || (count && !args))
     return REFUSE("cannot launch: `%s` is NULL", !kernel ? "kernel" : !config ? "config" : "args");
@@ -15,14 +16,18 @@ cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const c
   LAUNCH_ROOM(room, count);
   CUPR_TRY(launch_shape(config, &item.launch));
   CUPR_TRY(launch_bind(args, &room, &item));
-  return item.launch.grid[0] ? CHECK(take(taker, &item), "cannot launch %s", kernel->name) : CUPR_OK;
+  return item.launch.grid[0]
+             ? CHECK(take ? take(taker, &item) : submit(taker, &item, NULL), "cannot launch %s", kernel->name)
+             : CUPR_OK;
 }
 
-/* Its own function, so that it is inlined too. */
-HOT_PATH static CUresult submit_launch(void *stream, const work *item) { return submit(stream, item, NULL); }
+cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const cupr_launch_config *config,
+                         const cupr_arg *args, size_t count, work_taker *take, void *taker) {
+  return build(device, kernel, config, args, count, take, taker);
+}
 
 HOT_PATH cupr_status cupr_launch(cupr_stream *stream, cupr_kernel *kernel, const cupr_launch_config *config,
                                  const cupr_arg *args, size_t count) {
   NEED_STREAM(stream);
-  return launch_build(stream->device, kernel, config, args, count, submit_launch, stream);
+  return build(stream->device, kernel, config, args, count, NULL, stream);
 }
