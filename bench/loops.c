@@ -6,7 +6,7 @@
 #include <cublas_v2.h>
 #include <time.h>
 
-enum { THREADS = 256, KERNELS = 4, SAMPLES = 101, SIDE = 16, BLAS_EVERY = 4 };
+enum { THREADS = 32, KERNELS = 4, SAMPLES = 101, SIDE = 16, BLAS_EVERY = 4 };
 
 typedef enum way { EAGER, RECAPTURE, FIXED_GRAPH, PLAIN, REPLAY } way;
 

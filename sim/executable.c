@@ -121,15 +121,24 @@ CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
   return stream_submit(stream, CU_GRAPH_NODE_TYPE_EMPTY, action_waiting_for(executable->last_launch));
 }
 
-CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_bytes) {
-  ENTER(cuGraphInstantiate, NEEDS_CONTEXT);
-  if (culprit) *culprit = NULL;
-  if (log && log_bytes) *log = '\0';
+static CUresult instantiate(CUgraphExec *executable, CUgraph graph) {
   PASS(capture_check_unsafe());
   REQUIRE(*executable = calloc(1, sizeof **executable), CUDA_ERROR_OUT_OF_MEMORY);
   if (!((*executable)->graph = graph_copy(graph))) return free(*executable), CUDA_ERROR_OUT_OF_MEMORY;
   sim.census.executables++;
   return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_bytes) {
+  ENTER(cuGraphInstantiate, NEEDS_CONTEXT);
+  if (culprit) *culprit = NULL;
+  if (log && log_bytes) *log = '\0';
+  return instantiate(executable, graph);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+  ENTER(cuGraphInstantiateWithFlags, NEEDS_CONTEXT);
+  return flags ? CUDA_ERROR_NOT_SUPPORTED : instantiate(executable, graph);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
@@ -160,8 +169,7 @@ static bool take_places(CUgraph old, CUgraph next) {
   return same;
 }
 
-CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why) {
-  ENTER(cuGraphExecUpdate, NEEDS_CONTEXT);
+static CUresult update(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why) {
   CUgraph copy = graph_copy(graph);
   REQUIRE(copy, CUDA_ERROR_OUT_OF_MEMORY);
   *culprit = NULL;
@@ -170,6 +178,16 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *c
   REQUIRE(!*why, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
   executable->graph = copy;
   return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why) {
+  ENTER(cuGraphExecUpdate, NEEDS_CONTEXT);
+  return update(executable, graph, culprit, why);
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *info) {
+  ENTER(cuGraphExecUpdate_v2, NEEDS_CONTEXT);
+  return update(executable, graph, &info->errorNode, &info->result);
 }
 
 static CUgraphNode made_from(CUgraph graph, CUgraphNode origin) {

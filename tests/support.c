@@ -88,6 +88,8 @@ int cuda_version(void) {
   return info.version;
 }
 
+uint64_t instantiations(void) { return sim->calls("cuGraphInstantiate") + sim->calls("cuGraphInstantiateWithFlags"); }
+
 cupr_device *second_gpu(void) {
   cupr_device *device;
   SKIP_UNLESS(cupr_device_get(1, &device) == CUPR_OK, "needs two GPUs");

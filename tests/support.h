@@ -55,6 +55,7 @@ void expect_status(cupr_status got, cupr_status wanted, const char *words, const
 #define NEEDS_CUDA(version) SKIP_UNLESS(cuda_version() >= (version), "needs CUDA " #version)
 
 int cuda_version(void);
+uint64_t instantiations(void); /* of graphs, on the simulator */
 cupr_device *second_gpu(void); /* skips the test if there is none */
 
 /* RAW(cuMemFree_v2)(address): the driver's own function. Most need cupr_device_push. */

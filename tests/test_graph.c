@@ -162,13 +162,13 @@ TEST(an_update_patches_when_it_can_and_instantiates_when_it_must) {
     cupr_graph *newer = new_graph();
     cupr_node node = add(newer, ADDING(result, round), NULL);
     if (round > 2) add(newer, ADDING(result, 100), node);
-    const uint64_t before = sim ? sim->calls("cuGraphInstantiate") : 0;
+    const uint64_t before = sim ? instantiations() : 0;
     OK(cupr_graph_update(graph, &newer));
     assert_null(newer);
     expect_after_launch(graph, result, round + (round > 2 ? 100 : 0));
     OK(cupr_graph_change(graph, node, ADDING(result, 50)));
     expect_after_launch(graph, result, round > 2 ? 150 : 50);
-    if (sim && cuda_version() >= 10020) assert_int_equal(sim->calls("cuGraphInstantiate") - before, round % 2);
+    if (sim && cuda_version() >= 10020) assert_int_equal(instantiations() - before, round % 2);
   }
   cupr_graph_destroy(graph);
 }

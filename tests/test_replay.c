@@ -30,7 +30,7 @@ static void expect_reason(const cupr_replay *replay, const char *words) {
 }
 
 TEST(a_loop_replays_from_its_second_pass_and_patches_only_what_changed) {
-  static const unsigned lengths[] = {1, 12, 13, 700};
+  static const unsigned lengths[] = {1, 8, 9, 700};
   for (size_t i = 0; i < COUNT_OF(lengths); i++) {
     unsigned *const total = new_counter();
     cupr_replay *const replay = new_replay(stream, false);
@@ -51,11 +51,10 @@ TEST(a_replayed_pass_makes_no_launch_call) {
   unsigned *const total = new_counter();
   cupr_replay *const replay = new_replay(stream, false);
   for (unsigned pass = 0; pass < 9; pass++) {
-    const uint64_t launches = sim->calls("cuLaunchKernel") + sim->calls("cuLaunchKernelEx"),
-                   built = sim->calls("cuGraphInstantiate");
+    const uint64_t launches = sim->calls("cuLaunchKernel") + sim->calls("cuLaunchKernelEx"), built = instantiations();
     run_pass(replay, stream, total, 30 + pass % 3, pass);
     if (pass >= 3) assert_int_equal(sim->calls("cuLaunchKernel") + sim->calls("cuLaunchKernelEx"), launches);
-    if (pass >= 6) assert_int_equal(sim->calls("cuGraphInstantiate"), built);
+    if (pass >= 6) assert_int_equal(instantiations(), built);
   }
   cupr_replay_destroy(replay);
 }
@@ -219,8 +218,8 @@ TEST(destroying_the_stream_inside_a_region_sends_its_work) {
 
 TEST(when_graph_calls_fail_the_work_goes_out_plainly) {
   NEEDS_SIMULATOR();
-  NEEDS_CUDA(10020);
-  static const char *const calls[] = {"cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiate",
+  NEEDS_CUDA(11040);
+  static const char *const calls[] = {"cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags",
                                       "cuGraphExecKernelNodeSetParams", "cuGraphLaunch"};
   for (size_t i = 0; i < COUNT_OF(calls); i++) {
     unsigned *const total = new_counter();

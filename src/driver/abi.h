@@ -83,6 +83,11 @@ typedef struct CUDA_HOST_NODE_PARAMS {
   void *userData;
 } CUDA_HOST_NODE_PARAMS;
 
+typedef struct CUgraphExecUpdateResultInfo {
+  CUgraphExecUpdateResult result;
+  CUgraphNode errorNode, errorFromNode;
+} CUgraphExecUpdateResultInfo;
+
 typedef struct CUgraphNodeParams {
   CUgraphNodeType type;
   int reserved0[3];

@@ -70,6 +70,20 @@ bool driver_wanted_context(CUresult launched) {
   return true;
 }
 
+/* The first form gives an executable whose kernels each take 70 ns longer, which is 8% for small ones. */
+CUresult driver_instantiate(CUgraph graph, CUgraphExec *executable) {
+  const CUresult result = cu.cuGraphInstantiateWithFlags ? cu.cuGraphInstantiateWithFlags(executable, graph, 0)
+                                                         : cu.cuGraphInstantiate(executable, graph, NULL, NULL, 0);
+  if (result) *executable = NULL;
+  return result;
+}
+
+bool driver_update(CUgraphExec executable, CUgraph graph) {
+  CUgraphExecUpdateResultInfo info;
+  if (cu.cuGraphExecUpdate_v2) return !cu.cuGraphExecUpdate_v2(executable, graph, &info);
+  return cu.cuGraphExecUpdate && !cu.cuGraphExecUpdate(executable, graph, &info.errorNode, &info.result);
+}
+
 /* Synchronising a context ruins every capture in it, in any mode, and we can't see other libraries' captures.
  * cuMemFree waits for the context too, which is what makes cudaFree safe, and in relaxed mode it spares captures. */
 CUresult driver_drain(void) {

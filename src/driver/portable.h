@@ -32,6 +32,12 @@ static inline CUstreamCaptureMode driver_exchange_capture_mode(CUstreamCaptureMo
 bool driver_may_launch_without_context(void);
 bool driver_wanted_context(CUresult launched);
 
+/* *executable is NULL on failure. */
+CUresult driver_instantiate(CUgraph graph, CUgraphExec *executable);
+
+/* False if the driver refuses, or can't. */
+bool driver_update(CUgraphExec executable, CUgraph graph);
+
 /* Waits for all work in the context, as cuCtxSynchronize does, but without ruining a capture in progress. */
 CUresult driver_drain(void);
 

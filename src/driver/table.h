@@ -113,6 +113,8 @@
   X(cuGraphKernelNodeGetParams, 10000, OPTIONAL, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
   X(cuGraphChildGraphNodeGetGraph, 10000, OPTIONAL, (CUgraphNode node, CUgraph *child)) \
   X(cuGraphInstantiate, 10000, OPTIONAL, (CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_bytes)) \
+  X(cuGraphInstantiateWithFlags, 11040, OPTIONAL, (CUgraphExec *executable, CUgraph graph, unsigned long long flags)) \
+  X(cuGraphExecUpdate_v2, 12000, OPTIONAL, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *info)) \
   X(cuGraphExecUpdate, 10020, OPTIONAL, (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why)) \
   X(cuGraphExecKernelNodeSetParams, 10010, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
   X(cuGraphExecMemcpyNodeSetParams, 10020, OPTIONAL, (CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context)) \

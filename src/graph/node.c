@@ -78,17 +78,9 @@ CUgraphNodeType node_type_of(const work *item) {
   return types[item->kind];
 }
 
-CUresult instantiate(CUgraph graph, CUgraphExec *executable) {
-  const CUresult result = cu.cuGraphInstantiate(executable, graph, NULL, NULL, 0);
-  if (result) *executable = NULL;
-  return result;
-}
-
 CUresult update_or_instantiate(CUgraph graph, CUgraphExec *executable, bool *instantiated) {
-  CUgraphNode culprit;
-  CUgraphExecUpdateResult why;
-  *instantiated = !*executable || !cu.cuGraphExecUpdate || cu.cuGraphExecUpdate(*executable, graph, &culprit, &why);
+  *instantiated = !*executable || !driver_update(*executable, graph);
   if (!*instantiated) return CUDA_SUCCESS;
   if (*executable) cu.cuGraphExecDestroy(*executable); /* queued launches still run */
-  return instantiate(graph, executable);
+  return driver_instantiate(graph, executable);
 }

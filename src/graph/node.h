@@ -17,8 +17,6 @@ CUresult node_patch(const cupr_device *device, CUgraphExec executable, CUgraphNo
 /* The type of node that the work makes. */
 CUgraphNodeType node_type_of(const work *item);
 
-CUresult instantiate(CUgraph graph, CUgraphExec *executable);
-
 /* Makes the executable, if there is one, do what the graph does: by an update, or else by replacing it. */
 CUresult update_or_instantiate(CUgraph graph, CUgraphExec *executable, bool *instantiated);
 

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-/* The host holds and patches a launch in 0.3 us and the GPU runs it in 1, so each chunk can be three times the last
+/* The host holds and patches a launch in 0.25 us and the GPU runs it in 1, so each chunk can be four times the last
  * and still be ready in time. Each extra graph costs the GPU 1.3 us. */
-enum { FIRST_CHUNK = 12, CHUNK_GROWTH = 3 };
+enum { FIRST_CHUNK = 8, CHUNK_GROWTH = 4 };
 
 /* Holding is suspect once it takes longer than this, which is less than plain launches do. */
 enum { PATIENCE_NS = 10000, PATIENCE_NS_EACH = 2000 };
@@ -149,7 +149,7 @@ static CUresult build_graph(shapes *known, const cupr_device *device, step *end)
     chunk->nodes[i].version = held->version;
     chunk->names_memory |= held->item.kind != WORK_LAUNCH;
   }
-  return result ? result : instantiate(chunk->graph, &chunk->executable);
+  return result ? result : driver_instantiate(chunk->graph, &chunk->executable);
 }
 
 static CUresult patch_graph(const shapes *known, const cupr_device *device, chunk_graph *chunk, pass_report *report) {
