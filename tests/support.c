@@ -150,7 +150,7 @@ unsigned *new_counter(void) {
   return counter;
 }
 
-void count_up(cupr_stream *on, unsigned *counter, unsigned amount) {
+void count_up(cupr_stream *on, void *counter, unsigned amount) {
   OK(CUPR_LAUNCH(on, kernel("add"), CUPR_GRID(1, 1), counter, 1, amount));
 }
 

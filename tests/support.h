@@ -80,7 +80,7 @@ void hand_over(cupr_stream *from, cupr_stream *to); /* by a record and a wait */
 
 /* A number in pinned memory that starts at 0, and lasts as long as the test. Expecting a count syncs the device. */
 unsigned *new_counter(void);
-void count_up(cupr_stream *on, unsigned *counter, unsigned amount);
+void count_up(cupr_stream *on, void *counter, unsigned amount);
 void expect_count(const unsigned *counter, unsigned wanted);
 
 void *device_block(cupr_stream *on, size_t bytes);

@@ -467,6 +467,42 @@ TEST(other_codes_capture_keeps_what_we_put_in_it_for_as_long_as_its_graph_lives)
   assert_int_equal(statistics(CUPR_MEMORY_DEVICE).held_bytes, 0);
 }
 
+TEST(parallel_branches_never_share_a_block_even_when_one_stream_follows_another) {
+  NEEDS_CUDA(10010);
+  cupr_event *const fork = new_event(false);
+  void *blocks[2];
+  begin();
+  OK(cupr_event_record(fork, stream));
+  for (size_t i = 0; i < 2; i++) {
+    cupr_stream *branch;
+    OK(cupr_stream_create(gpu, NULL, &branch));
+    OK(cupr_stream_wait(branch, fork));
+    fill_bytes(branch, blocks[i] = device_block(branch, BYTES), 1, BYTES);
+    cupr_free(branch, blocks[i]);
+    hand_over(branch, stream);
+    cupr_stream_destroy(branch);
+  }
+  assert_ptr_not_equal(blocks[0], blocks[1]);
+  cupr_capture_abort(stream);
+  cupr_event_destroy(fork);
+}
+
+TEST(an_event_is_itself_again_after_a_capture_that_gave_no_graph_or_only_borrowed_it) {
+  NEEDS_CUDA(11030);
+  cupr_event *const event = new_event(false);
+  OK(cupr_event_record(event, stream));
+  for (int round = 0; round < 3; round++) { /* aborted; recorded by a graph; and then used inside another */
+    begin();
+    OK(cupr_event_record(event, stream));
+    if (round != 1) OK(cupr_stream_wait(stream, event));
+    if (round) launch_and_destroy(end(), 1);
+    cupr_capture_abort(stream);
+    OK(cupr_event_sync(event));
+    OK(cupr_stream_wait(stream, event));
+  }
+  cupr_event_destroy(event);
+}
+
 RUN_TESTS(CASE(captured_work_runs_at_each_launch_on_any_stream_and_not_before),
           CASE(a_stream_says_whether_it_captures_and_in_which_capture), CASE(streams_fork_and_join_by_events),
           CASE(events_cross_the_captures_edge), CASE(a_record_that_only_orders_nodes_is_not_mistaken_for_a_real_one),
@@ -480,4 +516,6 @@ RUN_TESTS(CASE(captured_work_runs_at_each_launch_on_any_stream_and_not_before),
           CASE(a_ruined_capture_names_the_call_and_the_stream_goes_on),
           CASE(only_a_relaxed_capture_ends_on_another_thread_and_destroying_the_stream_aborts),
           CASE(a_graph_launched_in_a_capture_becomes_a_child),
-          CASE(other_codes_capture_keeps_what_we_put_in_it_for_as_long_as_its_graph_lives))
+          CASE(other_codes_capture_keeps_what_we_put_in_it_for_as_long_as_its_graph_lives),
+          CASE(parallel_branches_never_share_a_block_even_when_one_stream_follows_another),
+          CASE(an_event_is_itself_again_after_a_capture_that_gave_no_graph_or_only_borrowed_it))

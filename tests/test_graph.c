@@ -248,9 +248,41 @@ TEST(a_copy_node_takes_sizes_past_32_bits) {
   cupr_free(stream, to);
 }
 
+TEST(launches_run_one_at_a_time_across_a_new_instantiation) {
+  cupr_graph *const graph = new_graph();
+  unsigned *const value = new_counter();
+  cupr_node node = add(graph, ADDING(value, 1), NULL);
+  cupr_stream *const other = new_stream();
+  stall(other);
+  OK(cupr_graph_launch(other, graph));
+  add(graph, cupr_work_call(triple, value, NULL), node);
+  OK(cupr_graph_launch(stream, graph));
+  expect_count(value, 6);
+  cupr_graph_destroy(graph);
+}
+
+TEST(an_upload_waits_for_a_host_call_behind_a_graphs_wait_node) {
+  NEEDS_CUDA(11010);
+  cupr_graph *const graph = new_graph();
+  cupr_stream *const other = new_stream();
+  cupr_event *const event = new_event(false);
+  unsigned source = 2, *const target = device_block(stream, sizeof *target);
+  add(graph, cupr_work_wait(event), NULL);
+  stall(other);
+  OK(cupr_stream_call(other, triple, &source));
+  OK(cupr_event_record(event, other));
+  OK(cupr_graph_launch(stream, graph));
+  OK(cupr_copy(stream, target, &source, sizeof source));
+  expect_contents(stream, target, &(unsigned){6}, sizeof source);
+  cupr_free(stream, target);
+  cupr_event_destroy(event);
+  cupr_graph_destroy(graph);
+}
+
 RUN_TESTS(CASE(nodes_of_every_kind_run_in_the_order_of_their_edges), CASE(event_nodes_order_a_graph_with_streams),
           CASE(nodes_change_after_instantiation_and_queued_launches_keep_the_old_work),
           CASE(a_changed_node_lets_go_of_its_old_memory), CASE(a_disabled_node_does_nothing_until_it_is_enabled),
           CASE(an_update_patches_when_it_can_and_instantiates_when_it_must),
           CASE(conditional_nodes_loop_and_branch_on_the_gpu), CASE(mistaken_nodes_are_refused),
-          CASE(a_copy_node_takes_sizes_past_32_bits))
+          CASE(a_copy_node_takes_sizes_past_32_bits), CASE(launches_run_one_at_a_time_across_a_new_instantiation),
+          CASE(an_upload_waits_for_a_host_call_behind_a_graphs_wait_node))

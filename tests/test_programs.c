@@ -222,7 +222,7 @@ TEST(replayed_programs_match_the_model_and_go_out_as_graphs_where_they_repeat) {
 TEST(replayed_programs_with_foreign_work_match_the_model) {
   for (uint64_t seed = 0; seed < programs(); seed++) {
     const cupr_replay_stats stats = run(REPLAYED_WITH_FOREIGN_WORK, seed, shapes_for(seed));
-    if (cuda_version() >= 10020) assert_true(stats.graph_launches >= (shapes_for(seed) == PASSES ? 4 : PASSES - 1) / 2);
+    if (cuda_version() >= 10020) assert_true(stats.graph_launches >= (shapes_for(seed) == PASSES ? 2 : 4));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "graph/pacing.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 static cupr_replay *new_replay(cupr_stream *on, bool foreign_work) {
   cupr_replay *replay;
@@ -273,6 +274,35 @@ TEST(foreign_work_replays_and_a_call_that_cannot_be_captured_is_reported) {
   cupr_replay_destroy(replay);
 }
 
+static atomic_bool stop_syncing;
+
+static void *keep_syncing(void *failed) {
+  while (!stop_syncing && !failed) failed = sync_device(NULL);
+  return failed;
+}
+
+TEST(another_threads_device_syncs_never_lose_a_captured_pass) {
+  unsigned *const total = new_counter();
+  pthread_t thread;
+  void *failed;
+  cupr_status status = CUPR_OK;
+  cupr_stream_handle(stream);
+  assert_int_equal(pthread_create(&thread, NULL, keep_syncing, NULL), 0);
+  for (int loop = 0; loop < 200; loop++) {
+    cupr_replay *const replay = new_replay(stream, true);
+    for (int pass = 0; pass < 10 && !status; pass++)
+      if (!(status = cupr_replay_begin(replay)) &&
+          !(status = CUPR_LAUNCH(stream, kernel("add"), CUPR_GRID(1, 1), total, 1, 1)))
+        status = cupr_replay_end(replay);
+    cupr_replay_destroy(replay);
+  }
+  stop_syncing = true;
+  pthread_join(thread, &failed);
+  OK(status);
+  assert_null(failed);
+  expect_count(total, 2000);
+}
+
 /* How many of 5000 passes replay, on a clock that we make up. */
 static unsigned paced(uint64_t replayed_ns, uint64_t plain_ns, bool suspect, bool wasted) {
   pacing state = {0};
@@ -280,7 +310,7 @@ static unsigned paced(uint64_t replayed_ns, uint64_t plain_ns, bool suspect, boo
   for (uint64_t pass = 0, clock = 1; pass < 5000; pass++) {
     const bool replays = pacing_begin(&state, clock) == PACE_REPLAY;
     clock += (replays ? replayed_ns : plain_ns) * (pass % 11 ? 1 : 50);
-    pacing_end(&state, replays && suspect, replays && wasted);
+    pacing_end(&state, replays && suspect, replays && wasted ? WASTE_OF_A_GRAPH : 0);
     replayed += replays;
   }
   return replayed;
@@ -293,6 +323,47 @@ TEST(a_region_that_measures_slower_goes_plain_and_trials_are_rare) {
   assert_in_range(paced(1000, 1000, false, true), 4, 20);
 }
 
+TEST(a_launch_on_another_librarys_memory_is_not_held_past_its_free) {
+  unsigned *const total = new_counter();
+  cupr_replay *const replay = new_replay(stream, false);
+  OK(cupr_device_push(gpu));
+  for (int pass = 0; pass < 3; pass++) {
+    CUdeviceptr foreign;
+    assert_int_equal(RAW(cuMemAlloc_v2)(&foreign, 4 * MIB), 0);
+    OK(cupr_replay_begin(replay));
+    count_up(stream, (void *)foreign, 1);
+    assert_int_equal(RAW(cuMemFree_v2)(foreign), 0);
+    count_up(stream, total, 1);
+    OK(cupr_replay_end(replay));
+  }
+  OK(cupr_device_pop(gpu));
+  expect_count(total, 3);
+  if (cuda_version() >= 10020) expect_reason(replay, "other code could free");
+  cupr_replay_destroy(replay);
+}
+
+TEST(no_pass_is_lost_to_a_moments_lack_of_memory_or_to_another_wrapper) {
+  NEEDS_SIMULATOR();
+  NEEDS_CUDA(11080);
+  unsigned *const total = new_counter();
+  cupr_replay *const held = new_replay(stream, false), *const captured = new_replay(stream, true);
+  cupr_stream *twin;
+  run_pass(held, stream, total, 3, 1);
+  sim->fail_calls("cuLaunchKernelEx", 1, 1, CUDA_ERROR_OUT_OF_MEMORY);
+  run_pass(held, stream, total, 2, 1);
+  OK(cupr_stream_borrow(gpu, cupr_stream_handle(stream), &twin));
+  sim->fail_calls("cuGraphInstantiateWithFlags", 1, 1, CUDA_ERROR_OUT_OF_MEMORY);
+  for (int pass = 0; pass < 2; pass++) run_pass(captured, stream, total, 1, 1);
+  OK(cupr_replay_begin(captured));
+  count_up(stream, total, 1);
+  OK(cupr_stream_sync(twin));
+  assert_int_equal(*total, 8);
+  OK(cupr_replay_end(captured));
+  cupr_stream_destroy(twin);
+  cupr_replay_destroy(held);
+  cupr_replay_destroy(captured);
+}
+
 RUN_TESTS(CASE(a_loop_replays_from_its_second_pass_and_patches_only_what_changed),
           CASE(a_replayed_pass_makes_no_launch_call), CASE(whatever_could_observe_held_work_sends_it),
           CASE(held_work_keeps_its_memory_and_holds_up_the_blocks_next_owner),
@@ -303,4 +374,7 @@ RUN_TESTS(CASE(a_loop_replays_from_its_second_pass_and_patches_only_what_changed
           CASE(when_graph_calls_fail_the_work_goes_out_plainly),
           CASE(held_work_that_the_driver_refuses_is_reported_at_the_end),
           CASE(foreign_work_replays_and_a_call_that_cannot_be_captured_is_reported),
-          CASE(a_region_that_measures_slower_goes_plain_and_trials_are_rare))
+          CASE(another_threads_device_syncs_never_lose_a_captured_pass),
+          CASE(a_region_that_measures_slower_goes_plain_and_trials_are_rare),
+          CASE(a_launch_on_another_librarys_memory_is_not_held_past_its_free),
+          CASE(no_pass_is_lost_to_a_moments_lack_of_memory_or_to_another_wrapper))

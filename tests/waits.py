@@ -41,6 +41,7 @@ WAITS = [
     Wait("base/timeline.c", "cu.cuEventQuery(oldest->event)", "0", "staging", "a_source_may_be_*"),
     Wait("stream/capture.c", "cu.cuStreamWaitEvent(stream->handle, born->reused_at, 0)", "0", "capture", "a_capture_reuses_*"),
     Wait("graph/graph.c", "result = follow_inherited(stream, graph)", "result = 0", "capture", "a_launch_waits_*"),
+    Wait("graph/graph.c", "!follow_earlier_launches(graph)", "0", "graph", "launches_run_one_at_a_time_*"),
     Wait("base/keep.c", "uses && !uses_add_all(&held->uses, uses)", "0", "capture", "a_graph_keeps_*"),
     Wait("memory/cache.c", "timelines_send(device)", "(void)0", "replay", "whatever_could_*"),
     Wait("stream/submit.c", "CUresult result = timeline_send(point)", "CUresult result = 0", "replay", "held_work_keeps_*"),

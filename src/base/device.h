@@ -13,6 +13,8 @@ enum { MAX_DEVICES = 64 };
 struct cupr_device {
   _Atomic(CUcontext) context; /* NULL until first needed */
   _Atomic CUresult fault;     /* the first sticky error */
+  /* A sync of the context would ruin a replay's capture. Each side counts itself in, and then looks at the other. */
+  atomic_uint syncs, sink_captures;
   CUdevice handle;
   int ordinal;
   unsigned max_grid[3], max_block[3];

@@ -51,6 +51,7 @@ __attribute__((cold)) cupr_status error_lacks(feature which);
 
 static inline bool all_zero(const uint64_t *words, size_t count) {
   uint64_t any = 0;
+#pragma GCC unroll 8
   for (size_t i = 0; i < count; i++) any |= words[i];
   return !any;
 }

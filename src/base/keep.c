@@ -28,13 +28,6 @@ hold *keep_add(keep *kept, resource *wanted) {
   return found;
 }
 
-bool keep_add_all(keep *kept, keep *more) {
-  kept->host_calls |= more->host_calls;
-  for (size_t i = 0; i < more->count; i++)
-    if (!keep_add(kept, more->holds[i].resource)) return false;
-  return true;
-}
-
 void keep_drop(keep *kept, use_set *uses) {
   ledger_lock();
   if (uses) uses_prune(uses);

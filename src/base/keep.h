@@ -17,12 +17,11 @@ typedef struct keep {
   hold *holds;
   size_t count, capacity;
   use_set inherited; /* what its blocks inherited, which a launch must wait for */
-  bool host_calls;
+  bool host_calls, outside_waits;
 } keep;
 
 /* Ledger held. The one hold on a resource, added if need be; valid until the next is added. NULL without memory. */
 hold *keep_add(keep *kept, resource *wanted);
-bool keep_add_all(keep *kept, keep *more);
 
 /* Ledger not held. `uses`, which may be NULL, is guarded by the ledger. Leaves the keep empty. */
 void keep_drop(keep *kept, use_set *uses);

@@ -83,6 +83,18 @@ CUresult timelines_send(const cupr_device *device) {
   return first;
 }
 
+SLOW_PATH CUresult timelines_send_twins(const timeline *line, CUstream handle) {
+  CUresult result = CUDA_SUCCESS;
+  for (timeline *other = timelines; other && !result; other = other->next) {
+    if (other == line || !other->sink_captures) continue;
+    os_mutex_lock(&other->fence_lock);
+    const bool twin = other->handle == handle;
+    os_mutex_unlock(&other->fence_lock);
+    if (twin) result = timeline_send((use){other, other->issued});
+  }
+  return result;
+}
+
 bool timeline_follows(const timeline *line, use point) {
   if (point.timeline == line || use_finished(point)) return true;
   for (size_t i = 0; i < TIMELINE_PREDECESSORS; i++)
@@ -257,14 +269,15 @@ CUresult timelines_sync(cupr_device *device) {
   CUresult result = device_barred(device);
   if (result) return result;
   result = timelines_send(device);
-  const bool spare_captures = result == RESULT_UNORDERED;
-  if (result && !spare_captures) return result;
+  if (result && result != RESULT_UNORDERED) return result;
   timeline *const first = timelines;
   uint64_t *const sent = calloc(first ? first->serial + 1 : 1, sizeof *sent);
   if (!sent) return RESULT_NO_HOST_MEMORY;
   for (timeline *line = first; line; line = line->next)
     if (line->device == device) sent[line->serial] = timeline_sent(line);
-  result = ON_DEVICE(device, spare_captures ? driver_drain() : cu.cuCtxSynchronize());
+  device->syncs++;
+  result = ON_DEVICE(device, device->sink_captures ? driver_drain() : cu.cuCtxSynchronize());
+  device->syncs--;
   for (timeline *line = first; line && !result; line = line->next) timeline_finish((use){line, sent[line->serial]});
   free(sent);
   return result;

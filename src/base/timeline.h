@@ -125,6 +125,9 @@ CUresult timeline_flush(timeline *line);
  * is then RESULT_UNORDERED. */
 CUresult timelines_send(const cupr_device *device);
 
+/* The same for a replay that is capturing through another wrapper of the stream. */
+CUresult timelines_send_twins(const timeline *line, CUstream handle);
+
 /* Ledger held. Whether work queued now would surely come after the point. */
 bool timeline_follows(const timeline *line, use point);
 

@@ -47,7 +47,10 @@ static CUresult change(edit *job, const work *item) {
     return result ? result : CUDA_ERROR_INVALID_VALUE;
   const bool patched =
       root->executable && root->state == EXECUTABLE_OWN && !node_patch(root->device, root->executable, job->node, item);
-  if (!patched && root->state < EXECUTABLE_BEHIND) root->state = EXECUTABLE_BEHIND;
+  /* An executable that names an event which may now be destroyed is not worth the risk of an update. */
+  const executable_state left =
+      item->kind == WORK_RECORD || item->kind == WORK_WAIT ? EXECUTABLE_USELESS : EXECUTABLE_BEHIND;
+  if (!patched && root->state < left) root->state = left;
   return CUDA_SUCCESS;
 }
 
@@ -70,6 +73,7 @@ static bool hold_touched(keep *kept, const work *item) {
   }
   ledger_unlock();
   kept->host_calls = work_runs_host_calls(item);
+  kept->outside_waits = work_waits_outside(item);
   return held;
 }
 

@@ -49,6 +49,7 @@ node_facts *graph_facts(cupr_graph *graph, CUgraphNode node, bool create) {
 bool graph_note_needs(cupr_graph *graph, keep *kept) {
   graph_contents *const contents = &graph_root(graph)->contents;
   contents->host_calls |= kept->host_calls;
+  contents->outside_waits |= kept->outside_waits;
   ledger_lock();
   const bool noted = uses_add_all(&contents->inherited, &kept->inherited);
   ledger_unlock();
@@ -108,6 +109,14 @@ static CUresult disable_nodes(cupr_graph *graph, CUgraphExec executable) {
   return result;
 }
 
+/* The driver runs one launch at a time only of one executable, and launches share the graph's own blocks. */
+static bool follow_earlier_launches(cupr_graph *graph) {
+  ledger_lock();
+  const bool noted = uses_add_all(&graph->contents.inherited, &graph->launches.uses);
+  ledger_unlock();
+  return noted;
+}
+
 /* The graph's lock is held, and its context is current. Disabling names nodes, which only their own executable knows.
  */
 static CUresult bring_up_to_date(cupr_graph *graph) {
@@ -117,6 +126,7 @@ static CUresult bring_up_to_date(cupr_graph *graph) {
   }
   bool instantiated;
   CUresult result = update_or_instantiate(graph->contents.handle, &graph->executable, &instantiated);
+  if (!result && instantiated && !follow_earlier_launches(graph)) result = RESULT_NO_HOST_MEMORY;
   if (!result && graph->contents.disabled) result = disable_nodes(graph, graph->executable);
   graph->state = result ? EXECUTABLE_USELESS : instantiated ? EXECUTABLE_OWN : EXECUTABLE_UPDATED;
   return result;
@@ -138,9 +148,10 @@ static CUresult queue(cupr_stream *stream, cupr_graph *graph, work_kind kind) {
   CUresult result = ready ? CUDA_SUCCESS : WITH_ROOM(graph->device, ON_DEVICE(graph->device, bring_up_to_date(graph)));
   if (!result && kind == WORK_GRAPH && graph->contents.inherited.count) result = follow_inherited(stream, graph);
   resource *const touched[] = {&graph->launches};
+  const bool host_calls =
+      graph->contents.host_calls || (graph->contents.outside_waits && timelines_have_host_calls(NULL));
   if (!result && (kind == WORK_GRAPH || (cu.cuGraphUpload && !stream_capturing(stream))))
-    result =
-        submit(stream, &(work){kind, 1, touched, .graph = {graph->executable, NULL, graph->contents.host_calls}}, NULL);
+    result = submit(stream, &(work){kind, 1, touched, .graph = {graph->executable, NULL, host_calls, false}}, NULL);
   os_mutex_unlock(&graph->lock);
   return result;
 }
@@ -172,8 +183,9 @@ cupr_status graph_build_child(cupr_graph *child, const cupr_device *device, work
   const size_t count = list_all_kept(child, NULL);
   resource **const touched = calloc(count + 1, sizeof(resource *));
   if (touched) list_all_kept(child, touched);
-  const work item = {WORK_GRAPH, (uint32_t)count, touched,
-                     .graph = {NULL, child->contents.handle, child->contents.host_calls}};
+  const work item = {
+      WORK_GRAPH, (uint32_t)count, touched,
+      .graph = {NULL, child->contents.handle, child->contents.host_calls, child->contents.outside_waits}};
   const CUresult result = touched ? take(taker, &item) : RESULT_NO_HOST_MEMORY;
   free(touched);
   return CHECK(result, "cannot make a child node of the graph");
@@ -210,7 +222,8 @@ cupr_status cupr_graph_update(cupr_graph *graph, cupr_graph **newer) {
   CUPR_TRY(check_whole(graph, source->device));
   CUPR_TRY(check_whole(source, graph->device));
   ledger_lock();
-  const bool noted = uses_add_all(&graph->launches.uses, &source->launches.uses);
+  const bool noted = uses_add_all(&graph->launches.uses, &source->launches.uses) &&
+                     uses_add_all(&source->contents.inherited, &source->launches.uses);
   ledger_unlock();
   if (!noted) return CHECK(RESULT_NO_HOST_MEMORY, "cannot update the graph");
   /* An update would leave the old nodes disabled. */

@@ -23,7 +23,7 @@ typedef struct graph_contents {
   node_facts *facts; /* an open-addressed table, by node */
   size_t fact_count, fact_slots;
   use_set inherited; /* what a launch must wait for; guarded by the ledger */
-  bool host_calls, conditionals;
+  bool host_calls, outside_waits, conditionals;
   size_t disabled;
 } graph_contents;
 

@@ -28,7 +28,7 @@ CUresult graph_learn_nodes(cupr_graph *graph) {
   CUgraphNode *nodes = NULL;
   size_t count = 0;
   CUresult result = ON_DEVICE(graph->device, list_nodes(graph->contents.handle, &nodes, &count));
-  for (size_t i = 0; i < count && !result; i++)
+  for (size_t i = 0; nodes && i < count && !result; i++)
     if (!graph_facts(graph, nodes[i], true)) result = RESULT_NO_HOST_MEMORY;
   free(nodes);
   return result;

@@ -7,7 +7,7 @@ enum {
   FIRST_INTERVAL = 128,
   INTERVAL_GROWTH = 4,
   LONGEST_INTERVAL = 1 << 15,
-  MOST_WASTED = 4,
+  MOST_WASTED = 32,
   MARGIN_PERCENT = 3
 };
 
@@ -49,9 +49,9 @@ pace pacing_begin(pacing *state, uint64_t nanoseconds) {
   return state->now;
 }
 
-void pacing_end(pacing *state, bool suspect, bool wasted) {
+void pacing_end(pacing *state, bool suspect, unsigned waste) {
   state->passes++;
   state->suspect = suspect;
-  state->wasted = wasted ? state->wasted + 1 : 0;
-  if (state->wasted == MOST_WASTED) settle(state, PACE_PLAIN);
+  state->wasted = waste ? state->wasted + waste : 0;
+  if (state->wasted >= MOST_WASTED) settle(state, PACE_PLAIN);
 }

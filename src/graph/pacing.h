@@ -25,8 +25,10 @@ typedef struct pacing {
 /* Says how to run the pass that begins at this time. */
 pace pacing_begin(pacing *state, uint64_t nanoseconds);
 
-/* `suspect`: it was replayed, but may have been slower for it. `wasted`: it paid for a graph that it could not reuse.
+/* `suspect`: it was replayed, but may have been slower for it. `waste` is what it spent on work that it had not seen
+ * before: 1 for recording it, or more for instantiating it. A run of such passes means that the region does not repeat.
  */
-void pacing_end(pacing *state, bool suspect, bool wasted);
+enum { WASTE_OF_A_GRAPH = 8 };
+void pacing_end(pacing *state, bool suspect, unsigned waste);
 
 #endif

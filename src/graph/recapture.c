@@ -1,8 +1,14 @@
 #include "graph/recapture.h"
 
 #include "graph/node.h"
+#include "memory/cache.h"
 
 static uint64_t mix(uint64_t shape, uint64_t value) { return (shape ^ value) * 0x100000001b3; }
+
+static void note_end(const cupr_stream *stream) {
+  stream->line->sink_captures = false;
+  stream->device->sink_captures--;
+}
 
 /* Relaxed, so that libraries may allocate inside it, and other threads' calls leave it alone. */
 CUresult recapture_begin(recapture *state, const cupr_stream *stream) {
@@ -10,12 +16,12 @@ CUresult recapture_begin(recapture *state, const cupr_stream *stream) {
   timeline_tick(line);
   CUresult result = timeline_enter_capture(line);
   if (result) return result;
+  stream->device->sink_captures++;
   line->sink_captures = true;
-  if ((result =
-           IN_CONTEXT(stream->device, cu.cuStreamBeginCapture_v2(stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED)))) {
-    line->sink_captures = false;
-    return result;
-  }
+  result = stream->device->syncs
+               ? RESULT_UNORDERED
+               : IN_CONTEXT(stream->device, cu.cuStreamBeginCapture_v2(stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+  if (result) return note_end(stream), result;
   /* Whatever other code queues from here on is held work. */
   ledger_lock();
   if (!line->unsent) line->unsent = line->issued + 1;
@@ -39,7 +45,7 @@ static struct kept_executable *slot_for(recapture *state, uint64_t shape) {
   return oldest;
 }
 
-static CUresult send(recapture *state, CUstream stream, pass_report *report) {
+static CUresult send(recapture *state, cupr_device *device, CUstream stream, pass_report *report) {
   CUgraph graph;
   size_t nodes = 0;
   CUresult result = cu.cuStreamEndCapture(stream, &graph);
@@ -50,8 +56,8 @@ static CUresult send(recapture *state, CUstream stream, pass_report *report) {
     bool instantiated;
     slot->shape = shape;
     slot->last_used = ++state->captures;
-    if (!(result = update_or_instantiate(graph, &slot->executable, &instantiated)))
-      result = cu.cuGraphLaunch(slot->executable, stream);
+    result = WITH_IDLE_ROOM(device, update_or_instantiate(graph, &slot->executable, &instantiated));
+    if (!result) result = WITH_IDLE_ROOM(device, cu.cuGraphLaunch(slot->executable, stream));
     report->graph_launches += !result;
     if (instantiated) report->shortfall = SHORTFALL_NEW;
   }
@@ -60,8 +66,8 @@ static CUresult send(recapture *state, CUstream stream, pass_report *report) {
 }
 
 CUresult recapture_send(recapture *state, const cupr_stream *stream, pass_report *report) {
-  const CUresult result = ON_DEVICE(stream->device, send(state, stream->handle, report));
-  stream->line->sink_captures = false;
+  const CUresult result = ON_DEVICE(stream->device, send(state, stream->device, stream->handle, report));
+  note_end(stream);
   return result;
 }
 

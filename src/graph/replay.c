@@ -44,7 +44,10 @@ static CUresult flush(sink *self) {
 static CUresult accept_to_hold(sink *self, const work *item) {
   cupr_replay *const replay = (cupr_replay *)self;
   if (replay->line->exposed) replay->why_plain = EXPOSED;
-  if (replay->why_plain || !shapes_can_hold(item)) {
+  /* cudaFree waits for queued work, and would not wait for held work. */
+  const bool foreign = item->kind == WORK_LAUNCH && item->launch.foreign && !replay->foreign_work;
+  if (foreign && replay->report.shortfall < SHORTFALL_FOREIGN) replay->report.shortfall = SHORTFALL_FOREIGN;
+  if (replay->why_plain || foreign || !shapes_can_hold(item)) {
     flush(self);
     return stream_issue(replay->stream, item);
   }
@@ -138,6 +141,9 @@ cupr_status cupr_replay_begin(cupr_replay *replay) {
 static void count_pass(cupr_replay *replay) {
   static const char *const shortfalls[] = {[SHORTFALL_NEW] = "some of it had not been seen before",
                                            [SHORTFALL_REFUSED] = "the driver refused to make or patch a graph of it",
+                                           [SHORTFALL_FOREIGN] =
+                                               "a kernel takes memory that other code could free under it. Set "
+                                               "foreign_work if that does not happen in the region",
                                            [SHORTFALL_FULL] = "it has more shapes than a replay keeps"};
   const pass_report *const report = &replay->report;
   cupr_replay_stats *const stats = &replay->stats;
@@ -151,7 +157,8 @@ static void count_pass(cupr_replay *replay) {
   stats->graph_launches += report->graph_launches;
   stats->patches += report->patches;
   const bool captured = replay->method == RUN_CAPTURED;
-  pacing_end(&replay->pacing, report->delayed || (captured && !stats->why_not), captured && report->shortfall);
+  pacing_end(&replay->pacing, report->delayed || (captured && !stats->why_not),
+             captured ? (report->shortfall ? WASTE_OF_A_GRAPH : 0) : report->new_steps > report->known_steps / 2);
   if (replay->method == RUN_HELD) shapes_rewind(&replay->shapes, replay->device, report->shortfall != SHORTFALL_FULL);
 }
 

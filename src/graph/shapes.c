@@ -2,6 +2,7 @@
 
 #include "graph/node.h"
 #include "memory/backing.h"
+#include "memory/cache.h"
 
 #include <string.h>
 
@@ -38,7 +39,7 @@ struct step {
   /* A launch's values follow: their addresses, their sizes, and then the bytes. */
 };
 
-/* Other code may free and map its own memory unseen, and pageable memory is read at once. */
+/* Pageable memory is read at once, and the driver ties a copy or fill to memory that other code could swap unseen. */
 bool shapes_can_hold(const work *item) {
   if (item->kind == WORK_COPY) return item->copy.route == ROUTE_ANY && item->touched[0] && item->touched[1];
   return item->kind == WORK_LAUNCH || (item->kind == WORK_FILL && item->touched[0]);
@@ -176,9 +177,9 @@ static bool send_as_graph(shapes *known, const cupr_stream *stream, step *end, p
     end->sightings += end->sightings < 1;
     return false;
   }
-  CUresult result =
+  const CUresult result =
       end->graph ? patch_graph(known, stream->device, end->graph, report) : build_graph(known, stream->device, end);
-  if (!result && !(result = cu.cuGraphLaunch(end->graph->executable, stream->handle))) return ++report->graph_launches;
+  if (!result && !cu.cuGraphLaunch(end->graph->executable, stream->handle)) return ++report->graph_launches;
   drop_graph(known, end);
   end->sightings = -PASSES_AFTER_A_REFUSAL;
   fall_short(report, SHORTFALL_REFUSED);
@@ -190,7 +191,7 @@ static CUresult send(shapes *known, const cupr_stream *stream, bool whole_chunk,
   if (whole_chunk && send_as_graph(known, stream, known->last, report)) return CUDA_SUCCESS;
   CUresult first = CUDA_SUCCESS;
   for (size_t i = 0; i < known->held_count; i++) {
-    const CUresult result = work_issue(&known->held[i]->item, stream->handle);
+    const CUresult result = WITH_IDLE_ROOM(stream->device, work_issue(&known->held[i]->item, stream->handle));
     if (!first) first = result;
   }
   return first;
@@ -235,6 +236,7 @@ HOT_PATH CUresult shapes_accept(shapes *known, const cupr_stream *stream, const 
   const uint64_t shape = shape_of(item);
   step *found = find_step(known, shape, item);
   CUresult result = CUDA_SUCCESS;
+  ++*(found ? &report->known_steps : &report->new_steps);
   if (found) {
     if (!known->held_count) known->held_since = os_nanoseconds();
     renew_step(known->held[known->held_count++] = found, item);

@@ -14,11 +14,18 @@ enum { LONGEST_CHUNK = 256, SEGMENT_ROOTS = 64 };
 typedef struct step step;
 
 /* Why work did not go out as a graph, from the least serious. */
-typedef enum shortfall { SHORTFALL_NONE, SHORTFALL_NEW, SHORTFALL_REFUSED, SHORTFALL_FULL } shortfall;
+typedef enum shortfall {
+  SHORTFALL_NONE,
+  SHORTFALL_NEW,
+  SHORTFALL_REFUSED,
+  SHORTFALL_FOREIGN,
+  SHORTFALL_FULL
+} shortfall;
 
 /* What happened in one pass. */
 typedef struct pass_report {
   uint64_t graph_launches, patches;
+  uint64_t known_steps, new_steps;
   shortfall shortfall;
   bool delayed;   /* work was held for longer than launching it would have taken */
   CUresult error; /* the first from held work */

@@ -91,33 +91,32 @@ SLOW_PATH static cupr_status check_foreign_pointer(const cupr_kernel *kernel, si
                 index + 1, kernel->name, pointer);
 }
 
-/* A 64-bit integer may be a CUdeviceptr, so it counts as a use if it points into a block; but it is never refused. */
 static const void *address_in(const cupr_arg *arg) {
-  const void *address = NULL;
-  if (arg->bytes == WORD && BIT(arg->kind) & accepted_kinds[PARAMETER_INTEGER]) memcpy(&address, arg->value, WORD);
+  const void *address;
+  memcpy(&address, arg->value, WORD);
   return address;
 }
 
-static cupr_status find_blocks(const cupr_arg *args, resource **touched, work *item) {
+/* `candidates` are the arguments that could be addresses. A 64-bit integer may be a CUdeviceptr, so it counts as a use
+ * if it points into a block; but it is never refused. */
+static cupr_status find_blocks(const cupr_arg *args, const launch_room *room, uint32_t candidates, work *item) {
   const cupr_kernel *const kernel = item->launch.kernel;
-  const uint32_t count = item->launch.count;
-  bool all_ours = true;
-  uint32_t found = 0;
-  touched[found++] = &kernel->module->life.resource;
+  uint32_t found = 0, foreign = 0;
+  room->touched[found++] = &kernel->module->life.resource;
   ledger_lock();
-  for (uint32_t i = 0; i < count; i++) {
-    const void *const address = address_in(&args[i]);
-    if (address && (touched[found] = place_block((uintptr_t)address)))
+  for (uint32_t i = 0; i < candidates; i++) {
+    const cupr_arg *const arg = room->candidates[i];
+    if ((room->touched[found] = place_block((uintptr_t)address_in(arg))))
       found++;
-    else if (address && args[i].kind == CUPR_ARG_POINTER)
-      all_ours = false;
+    else if (arg->kind == CUPR_ARG_POINTER && address_in(arg))
+      room->candidates[foreign++] = arg;
   }
   ledger_unlock();
-  item->touched = touched;
+  item->touched = room->touched;
   item->touched_count = found;
-  for (uint32_t i = 0; i < count && !all_ours; i++)
-    if (args[i].kind == CUPR_ARG_POINTER && address_in(&args[i]))
-      CUPR_TRY(check_foreign_pointer(kernel, i, address_in(&args[i])));
+  item->launch.foreign = foreign;
+  for (uint32_t i = 0; i < foreign; i++)
+    CUPR_TRY(check_foreign_pointer(kernel, (size_t)(room->candidates[i] - args), address_in(room->candidates[i])));
   return CUPR_OK;
 }
 
@@ -126,6 +125,7 @@ cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *ite
   const cupr_kernel *const kernel = launch->kernel;
   const parameter *const wanted = kernel->checked ? kernel->parameters : room->parameters;
   size_t bytes = 0;
+  uint32_t candidates = 0;
   for (uint32_t i = 0; i < launch->count; i++) {
     const cupr_arg *const arg = &args[i];
     if (!arg->value || !arg->bytes || (unsigned)arg->kind > CUPR_ARG_POINTER)
@@ -135,11 +135,13 @@ cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *ite
     if (!exact) CUPR_TRY(convert(kernel, i, arg, &room->converted[i]));
     room->values[i] = exact ? (void *)(uintptr_t)arg->value : &room->converted[i];
     bytes += wanted[i].bytes;
+    if (exact && arg->bytes == WORD && BIT(arg->kind) & accepted_kinds[PARAMETER_INTEGER])
+      room->candidates[candidates++] = arg;
   }
   if (bytes > MAX_ARGUMENT_BYTES)
     return REFUSE("cannot launch %s with %zu bytes of arguments: the limit is %d", kernel->name, bytes,
                   MAX_ARGUMENT_BYTES);
   launch->parameters = wanted;
   launch->values = room->values;
-  return find_blocks(args, room->touched, item);
+  return find_blocks(args, room, candidates, item);
 }

@@ -22,6 +22,7 @@ typedef struct launch_room {
   void **values;
   uint64_t *converted;
   parameter *parameters;
+  const cupr_arg **candidates;
   resource **touched;
 } launch_room;
 
@@ -29,8 +30,9 @@ typedef struct launch_room {
   void *room##_values[(count) + 1];                                                                                    \
   uint64_t room##_converted[(count) + 1];                                                                              \
   parameter room##_parameters[(count) + 1];                                                                            \
+  const cupr_arg *room##_candidates[(count) + 1];                                                                      \
   resource *room##_touched[(count) + 1];                                                                               \
-  const launch_room room = {room##_values, room##_converted, room##_parameters, room##_touched}
+  const launch_room room = {room##_values, room##_converted, room##_parameters, room##_candidates, room##_touched}
 
 /* Checks the arguments of a launch whose kernel and count are set, and sets the rest, and what the work touches. */
 cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *item);

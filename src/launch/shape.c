@@ -39,7 +39,7 @@ static cupr_status count_blocks(const cupr_launch_config *config, launch_work *l
   return CUPR_OK;
 }
 
-cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch) {
+SLOW_PATH static cupr_status any_shape(const cupr_launch_config *config, launch_work *launch) {
   const cupr_kernel *const kernel = launch->kernel;
   if (config->shared_bytes > kernel->max_shared_bytes)
     return REFUSE("cannot launch %s with %zu bytes of dynamic shared memory: its limit is %zu", kernel->name,
@@ -63,5 +63,24 @@ cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch) 
           kernel->name, AXES[axis], size, kernel->module->device->max_grid[axis]);
   }
   launch->grid[0] = (unsigned)blocks;
+  return CUPR_OK;
+}
+
+/* A legal one-dimensional launch, as nearly all are, has a short way. All else, every refusal too, goes the long one.
+ */
+cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch) {
+  const cupr_kernel *const kernel = launch->kernel;
+  if (config->grid.y | config->grid.z | config->block.y | config->block.z | config->max_blocks | config->shared_bytes |
+      config->threads >> 31)
+    return any_shape(config, launch);
+  const unsigned threads = (unsigned)config->threads,
+                 block = threads && !config->block.x ? kernel->best_block : config->block.x;
+  if (block - 1 >= kernel->max_threads || (threads && config->grid.x) ||
+      config->grid.x > kernel->module->device->max_grid[0])
+    return any_shape(config, launch);
+  launch->grid[0] = threads ? (threads - 1) / block + 1 : config->grid.x;
+  launch->block[0] = block;
+  launch->grid[1] = launch->grid[2] = launch->block[1] = launch->block[2] = 1;
+  launch->shared_bytes = 0;
   return CUPR_OK;
 }

@@ -265,12 +265,13 @@ cupr_status cupr_release(const void *memory) {
   return CHECK(result, "cannot release %p", memory);
 }
 
-static CUresult trim_pool(pool *in) {
+static CUresult trim_pool(pool *in, bool wait) {
   use_set blockers = {0};
   ledger_lock();
   pool_blockers(in, NULL, 0, &blockers);
   ledger_unlock();
-  uses_await(&blockers); /* what can't be waited for stays cached */
+  if (wait) uses_await(&blockers); /* what can't be waited for stays cached */
+  for (uint32_t i = 0; i < blockers.count && !wait; i++) timeline_poll(uses_of(&blockers)[i].timeline, false);
   uses_clear(&blockers);
   ledger_lock();
   pool_sweep(in, NULL, 0, true);
@@ -278,15 +279,22 @@ static CUresult trim_pool(pool *in) {
   return pool_shrink(in);
 }
 
-SLOW_PATH CUresult cache_trim(cupr_device *device) {
-  CUresult result = device_barred(device);
-  if (!result) result = retired_collect(device, true);
+static CUresult trim_pools(cupr_device *device, bool wait) {
+  CUresult result = CUDA_SUCCESS;
   for (unsigned kind = 0; kind < MEMORY_KINDS && !result; kind++) {
     account *const owner = account_of(device, (cupr_memory_kind)kind, false);
-    if (owner && !(result = trim_pool(&owner->small))) result = trim_pool(&owner->large);
+    if (owner && !(result = trim_pool(&owner->small, wait))) result = trim_pool(&owner->large, wait);
   }
   return result;
 }
+
+SLOW_PATH CUresult cache_trim(cupr_device *device) {
+  CUresult result = device_barred(device);
+  if (!result) result = retired_collect(device, true);
+  return result ? result : trim_pools(device, true);
+}
+
+SLOW_PATH CUresult cache_trim_idle(cupr_device *device) { return trim_pools(device, false); }
 
 cupr_status cupr_memory_trim(cupr_device *device) {
   NEED(device);

@@ -49,12 +49,17 @@ static inline bool out_of_memory(CUresult result) {
   return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY;
 }
 
+/* Only the memory whose work has finished. It sends no held work, so a submit lock may be held. */
+CUresult cache_trim_idle(cupr_device *device);
+
 /* WITH_ROOM(device, call) yields the call's CUresult. If that is out of memory, it trims and calls once more. */
-#define WITH_ROOM(device, call)                                                                                        \
+#define WITH_ROOM(device, call) WITH_ROOM_BY(cache_trim, device, call)
+#define WITH_IDLE_ROOM(device, call) WITH_ROOM_BY(cache_trim_idle, device, call)
+#define WITH_ROOM_BY(trim, device, call)                                                                               \
   __extension__({                                                                                                      \
     CUresult attempted;                                                                                                \
     bool trimmed = false;                                                                                              \
-    while (out_of_memory(attempted = (call)) && !trimmed) trimmed = (cache_trim(device), true);                        \
+    while (out_of_memory(attempted = (call)) && !trimmed) trimmed = (trim(device), true);                              \
     attempted;                                                                                                         \
   })
 

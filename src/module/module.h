@@ -39,7 +39,7 @@ cupr_status module_load(cupr_device *device, const void *image, const char *ptx,
 /* The name of a kernel that has been looked up, if its module is this resource. Else NULL. */
 const char *kernel_name_in(resource *any, CUfunction handle);
 
-CUresult module_dispose(void *module);
+CUresult module_dispose(void *owner);
 
 void kernels_free(cupr_kernel *list);
 

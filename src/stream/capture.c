@@ -6,9 +6,8 @@
 typedef struct local {
   struct local *next;
   resource *block;
-  const timeline *only_on; /* NULL once several streams have */
-  const timeline *reused_on;
-  CUevent reused_at; /* what other streams wait for before they use it */
+  uint64_t only_on, reused_on; /* streams' serials; only_on is 0 once several have used it */
+  CUevent reused_at;           /* what other streams wait for before they use it */
 } local;
 
 static os_mutex list_lock = OS_MUTEX_INIT; /* guards the list, and the fields of its captures that say so */
@@ -28,7 +27,7 @@ static void enlist(capture *made) {
 }
 
 /* Leaves only what it keeps. */
-static void dismantle(capture *over) {
+static void dismantle(capture *over, bool gave_graph) {
   os_mutex_lock(&list_lock);
   for (capture **link = &captures; *link; link = &(*link)->next)
     if (*link == over) {
@@ -42,14 +41,14 @@ static void dismantle(capture *over) {
     free(each);
   }
   for (size_t i = 0; i < over->kept.count; i++) {
-    event_leave_capture(&over->kept.holds[i], over->id);
+    event_leave_capture(&over->kept.holds[i], over->id, gave_graph);
     over->kept.holds[i].note = NULL;
   }
 }
 
 static CUresult dispose(void *owner) {
   capture *const over = owner;
-  dismantle(over);
+  dismantle(over, true);
   keep_drop(&over->kept, NULL);
   free(over);
   return CUDA_SUCCESS;
@@ -96,10 +95,12 @@ static CUresult meet_foreign(const cupr_stream *stream, uint64_t id, capture **o
 SLOW_PATH CUresult capture_ask(const cupr_stream *stream, capture **open) {
   timeline *const line = stream->line;
   if (stream->handle == CU_STREAM_LEGACY || line->sink_captures) return CUDA_SUCCESS;
+  CUresult result = stream->device->sink_captures ? timelines_send_twins(line, stream->handle) : CUDA_SUCCESS;
+  if (result) return result;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   uint64_t id = 0;
   /* Recent drivers answer without a context, in half the time. */
-  CUresult result = stream->thread ? CUDA_ERROR_INVALID_CONTEXT : driver_capture_info(stream->handle, &status, &id);
+  result = stream->thread ? CUDA_ERROR_INVALID_CONTEXT : driver_capture_info(stream->handle, &status, &id);
   if (result) result = IN_CONTEXT(stream->device, driver_capture_info(stream->handle, &status, &id));
   if (result) return result;
   if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
@@ -145,21 +146,21 @@ CUresult capture_finish(cupr_stream *stream, CUgraph *graph, keep *kept, const c
   capture *const over = stream->capture;
   stream->capture = NULL;
   const CUresult result = ON_DEVICE(stream->device, end(over, graph));
-  dismantle(over);
+  dismantle(over, kept && !result);
   *ruined_by = over->ruined_by;
-  *kept = over->kept;
+  if (!result && !kept) ON_DEVICE(stream->device, cu.cuGraphDestroy(*graph));
+  if (!result && kept)
+    *kept = over->kept;
+  else
+    keep_drop(&over->kept, NULL);
   free(over);
-  if (result) keep_drop(kept, NULL);
   return result;
 }
 
 void capture_abort(cupr_stream *stream) {
-  CUgraph graph;
-  keep kept;
+  CUgraph graph = NULL;
   const char *ruined_by;
-  if (!stream->capture || capture_finish(stream, &graph, &kept, &ruined_by)) return;
-  ON_DEVICE(stream->device, cu.cuGraphDestroy(graph));
-  keep_drop(&kept, NULL);
+  if (stream->capture) capture_finish(stream, &graph, NULL, &ruined_by);
 }
 
 SLOW_PATH static void blame(const char *call) {
@@ -190,8 +191,8 @@ CUresult capture_touch(capture *open, const cupr_stream *stream, resource *touch
   /* We will not see the launches of other code's graph, so wait now. Its own stream's past can't be fenced any more. */
   if (!open->origin && inherited.timeline != stream->line) timeline_await(inherited);
   if (!born) return CUDA_SUCCESS;
-  if (born->only_on != stream->line) born->only_on = NULL;
-  if (!born->reused_on || born->reused_on == stream->line) return CUDA_SUCCESS;
+  if (born->only_on != stream->serial) born->only_on = 0;
+  if (!born->reused_on || born->reused_on == stream->serial) return CUDA_SUCCESS;
   return IN_CONTEXT(stream->device, cu.cuStreamWaitEvent(stream->handle, born->reused_at, 0));
 }
 
@@ -213,6 +214,7 @@ SLOW_PATH CUresult capture_submit(capture *open, const cupr_stream *stream, cons
     if (result) return result;
   }
   open->kept.host_calls |= work_runs_host_calls(item);
+  open->kept.outside_waits |= work_waits_outside(item);
   return IN_CONTEXT(stream->device, item->kind == WORK_GRAPH ? capture_child(stream->handle, item->graph.graph)
                                                              : work_issue(item, stream->handle));
 }
@@ -223,19 +225,19 @@ static CUresult mark_reuse(local *born, CUstream stream) {
 }
 
 /* One that an uncaptured stream has used, or that another graph holds, is not this capture's alone. */
-static bool reusable(const local *born, const timeline *line) {
-  return born->only_on == line && !born->block->live && born->block->holds == 1 && !born->block->uses.count;
+static bool reusable(const local *born, const cupr_stream *stream) {
+  return born->only_on == stream->serial && !born->block->live && born->block->holds == 1 && !born->block->uses.count;
 }
 
 SLOW_PATH void *capture_reuse(capture *open, const cupr_stream *stream, const cache_request *request) {
   void *memory = NULL;
   local *born = open->locals;
   ledger_lock();
-  while (born && !(reusable(born, stream->line) && (memory = cache_reuse(request, born->block)))) born = born->next;
+  while (born && !(reusable(born, stream) && (memory = cache_reuse(request, born->block)))) born = born->next;
   ledger_unlock();
   if (!memory) return NULL;
   if (ON_DEVICE(stream->device, mark_reuse(born, stream->handle))) return cache_free(NULL, memory), NULL;
-  born->reused_on = stream->line;
+  born->reused_on = stream->serial;
   return memory;
 }
 
@@ -252,7 +254,7 @@ SLOW_PATH CUresult capture_adopt(capture *open, const cupr_stream *stream, resou
   if (held) held->note = made;
   ledger_unlock();
   if (!held) return free(made), RESULT_NO_HOST_MEMORY;
-  *made = (local){.next = open->locals, .block = born, .only_on = stream->line};
+  *made = (local){.next = open->locals, .block = born, .only_on = stream->serial};
   open->locals = made;
   return CUDA_SUCCESS;
 }

@@ -42,6 +42,6 @@ void event_give_to_graph(cupr_event *event);
 CUresult event_publish(const hold *held, uint64_t capture_id, CUgraph graph);
 
 /* For each hold of a capture that is over. */
-void event_leave_capture(const hold *held, uint64_t capture_id);
+void event_leave_capture(const hold *held, uint64_t capture_id, bool gave_graph);
 
 #endif

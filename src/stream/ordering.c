@@ -48,11 +48,14 @@ CUresult event_publish(const hold *held, uint64_t capture_id, CUgraph graph) {
   return cu.cuGraphAddEventRecordNode(&node, graph, record->tips, record->count, event->handle);
 }
 
-void event_leave_capture(const hold *held, uint64_t capture_id) {
+void event_leave_capture(const hold *held, uint64_t capture_id, bool gave_graph) {
   if (!event_is(held->resource)) return;
   cupr_event *const event = (cupr_event *)held->resource;
   os_mutex_lock(&event->lock);
-  if (event->capture_id == capture_id) event->capture_open = false;
+  if (event->capture_id == capture_id) {
+    event->capture_open = false;
+    event->captured &= gave_graph && !event->in_graph; /* or else the handle's own record is the one that counts */
+  }
   os_mutex_unlock(&event->lock);
   free(held->note);
 }
@@ -72,7 +75,7 @@ static CUresult record_in_capture(cupr_event *event, const cupr_stream *stream, 
   event->foreign_capture_on = open->origin ? NULL : stream->line;
   event->point = (use){0};
   const bool may_publish =
-      !external && !plain && open->origin && driver_has(FEATURE_CAPTURE_EDITS) && driver_has(FEATURE_EVENT_NODES);
+      !external && open->origin && driver_has(FEATURE_CAPTURE_EDITS) && driver_has(FEATURE_EVENT_NODES);
   return may_publish ? remember_tips(open, event, stream->handle) : CUDA_SUCCESS;
 }
 

@@ -12,7 +12,9 @@ SLOW_PATH cupr_status stream_refuse(const cupr_stream *stream, const char *calle
 static CUresult wrap(const cupr_stream *model, bool blocking, cupr_stream **stream) {
   cupr_stream *const made = malloc(sizeof *made);
   if (!made) return RESULT_NO_HOST_MEMORY;
+  static _Atomic uint64_t last_serial;
   *made = *model;
+  made->serial = ++last_serial;
   if (!(made->line = timeline_open(made->device, made->handle, made->borrowed, blocking))) {
     free(made);
     return RESULT_NO_HOST_MEMORY;
@@ -89,6 +91,7 @@ static CUresult settle(cupr_stream *stream, CUresult (*ask)(CUstream)) {
   const use all = {line, line->issued};
   if (!timeline_may_capture(line) && use_finished(all)) return CUDA_SUCCESS;
   CUresult result = timeline_send(all);
+  if (!result && stream->device->sink_captures) result = timelines_send_twins(line, stream->handle);
   const use sent = {line, timeline_sent(line)};
   if (!result && !(result = ON_DEVICE(stream->device, ask(stream->handle)))) timeline_finish(sent);
   return result;

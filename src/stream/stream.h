@@ -11,6 +11,7 @@ struct cupr_stream {
   timeline *line;
   CUstream handle;
   uint64_t thread; /* for CU_STREAM_PER_THREAD, the only thread that may use it; else 0 */
+  uint64_t serial; /* never used again, as timelines and handles are */
   int priority;
   bool borrowed;
   struct capture *capture; /* the open one that began here */

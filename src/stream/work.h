@@ -22,6 +22,7 @@ typedef struct launch_work {
   uint32_t count;
   const parameter *parameters; /* each value's size */
   void **values;
+  bool foreign; /* a pointer argument is to memory that is not ours */
 } launch_work;
 
 /* Naming the direction saves the driver from looking the addresses up. */
@@ -54,7 +55,7 @@ typedef struct event_work {
 typedef struct graph_work {
   CUgraphExec executable;
   CUgraph graph;
-  bool host_calls;
+  bool host_calls, outside_waits;
 } graph_work;
 
 typedef struct work {
@@ -77,6 +78,10 @@ typedef CUresult work_taker(void *taker, const work *item);
 static inline bool work_runs_host_calls(const work *item) {
   return item->kind == WORK_HOST_CALL || (item->kind == WORK_WAIT && item->event.behind_host_call) ||
          (item->kind == WORK_GRAPH && item->graph.host_calls);
+}
+
+static inline bool work_waits_outside(const work *item) {
+  return item->kind == WORK_WAIT || (item->kind == WORK_GRAPH && item->graph.outside_waits);
 }
 
 /* The public call that queues such work. */
