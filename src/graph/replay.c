@@ -25,6 +25,8 @@ struct cupr_replay {
 };
 
 static const char EXPOSED[] = "other code has the stream's handle. Set foreign_work if its work may be captured";
+static const char FOREIGN[] =
+    "a kernel takes memory that other code could free under it. Set foreign_work if that does not happen in the region";
 
 /* Ending the capture from another thread could let other code's next call overtake the graph. */
 static CUresult flush(sink *self) {
@@ -141,9 +143,7 @@ cupr_status cupr_replay_begin(cupr_replay *replay) {
 static void count_pass(cupr_replay *replay) {
   static const char *const shortfalls[] = {[SHORTFALL_NEW] = "some of it had not been seen before",
                                            [SHORTFALL_REFUSED] = "the driver refused to make or patch a graph of it",
-                                           [SHORTFALL_FOREIGN] =
-                                               "a kernel takes memory that other code could free under it. Set "
-                                               "foreign_work if that does not happen in the region",
+                                           [SHORTFALL_FOREIGN] = FOREIGN,
                                            [SHORTFALL_FULL] = "it has more shapes than a replay keeps"};
   const pass_report *const report = &replay->report;
   cupr_replay_stats *const stats = &replay->stats;
