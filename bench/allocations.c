@@ -1,4 +1,4 @@
-/* Warm allocations: cupr_alloc beside cudaMallocAsync from a pool that keeps its memory. */
+/* Warm allocations: cupr_alloc beside cudaMallocAsync from a pool that keeps its memory. And large pinned blocks. */
 #include "harness.h"
 
 enum { PAIRS = 4096, MOST_LIVE = 64 };
@@ -50,4 +50,30 @@ void bench_allocations(void) {
   compare(MIB, 1);
   compare(64 * MIB, 1);
   compare(0, MOST_LIVE);
+}
+
+static void pin_by_runtime(void *unused) {
+  (void)unused;
+  char *memory;
+  MUST(cudaMallocHost((void **)&memory, GIB));
+  memory[GIB - 1] = 1;
+  MUST(cudaFreeHost(memory));
+}
+
+static void pin_by_cuprum(void *cached) {
+  const cupr_memory_options pinned = {.kind = CUPR_MEMORY_PINNED};
+  char *memory;
+  CUPR_MUST(cached ? cupr_alloc(stream, GIB, &pinned, (void **)&memory)
+                   : cupr_alloc_dedicated(gpu, GIB, &pinned, (void **)&memory));
+  memory[GIB - 1] = 1;
+  CUPR_MUST(cached ? cupr_free(stream, memory) : cupr_release(memory));
+}
+
+void bench_pinning(void) {
+  contender all[] = {{.run = pin_by_runtime}, {.run = pin_by_cuprum}, {.run = pin_by_cuprum, .data = stream}};
+  race(all, COUNT_OF(all), 5);
+  print_heading("Get and release pinned memory", "cudaMallocHost");
+  print_row("1 GiB, from the system", &all[0], &all[1], 1, MILLISECONDS, 4);
+  print_row("1 GiB, from the cache", &all[0], &all[2], 1, MICROSECONDS, 100);
+  CUPR_MUST(cupr_memory_trim(gpu));
 }

@@ -108,11 +108,10 @@ cupr_kernel *compile_kernel(const char *source, const char *name) {
 static const struct {
   const char *name;
   void (*run)(void);
-} parts[] = {{"copies", bench_copies},
-             {"small-copies", bench_small_copies},
-             {"allocations", bench_allocations},
-             {"launches", bench_launches},
-             {"loops", bench_loops}};
+} parts[] = {{"copies", bench_copies},           {"small-copies", bench_small_copies},
+             {"allocations", bench_allocations}, {"pinning", bench_pinning},
+             {"batches", bench_batches},         {"files", bench_files},
+             {"launches", bench_launches},       {"loops", bench_loops}};
 
 static size_t part_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(parts); i++)

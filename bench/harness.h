@@ -54,6 +54,9 @@ cupr_kernel *compile_kernel(const char *source, const char *name);
 void bench_copies(void);
 void bench_small_copies(void);
 void bench_allocations(void);
+void bench_pinning(void);
+void bench_batches(void);
+void bench_files(void);
 void bench_launches(void);
 void bench_loops(void);
 

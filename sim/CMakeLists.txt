@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(cuprum_sim MODULE ${sources} ../src/os/file.c)
+add_library(cuprum_sim MODULE ${sources} ../src/os/file.c ../src/os/pages.c)
 set_target_properties(cuprum_sim PROPERTIES OUTPUT_NAME cuprum-sim)
 target_include_directories(cuprum_sim PRIVATE ../src ../include)
 target_link_libraries(cuprum_sim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

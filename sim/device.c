@@ -107,17 +107,30 @@ static int attribute_value(CUdevice_attribute attribute) {
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return sim_architecture() / 10;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return sim_architecture() % 10;
   case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
+  case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
   case CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
   case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return 1;
   default: return 0;
   }
 }
 
+static int overrides[256]; /* one more than the value */
+
+int sim_attribute(CUdevice_attribute attribute) {
+  return overrides[attribute] ? overrides[attribute] - 1 : attribute_value(attribute);
+}
+
+void sim_set_attribute(int attribute, int value) {
+  pthread_mutex_lock(&sim.lock);
+  if ((size_t)attribute < COUNT_OF(overrides)) overrides[attribute] = value < 0 ? 0 : value + 1;
+  pthread_mutex_unlock(&sim.lock);
+}
+
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   ENTER(cuDeviceGetAttribute, NEEDS_INIT);
   NEED_DEVICE(device);
   REQUIRE(attribute > 0 && attribute <= last_attribute(), CUDA_ERROR_INVALID_VALUE);
-  *value = attribute_value(attribute);
+  *value = sim_attribute(attribute);
   return CUDA_SUCCESS;
 }
 
@@ -152,6 +165,12 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
   REQUIRE(depth, CUDA_ERROR_INVALID_CONTEXT);
   depth--;
   if (context) *context = stack[depth];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  ENTER(cuCtxGetDevice, NEEDS_CONTEXT);
+  *device = current_context()->ordinal;
   return CUDA_SUCCESS;
 }
 

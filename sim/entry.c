@@ -144,6 +144,6 @@ static void census(cupr_sim_census *counts) {
 
 SIM_EXPORT const cupr_sim_controls *cupr_sim_get_controls(void);
 const cupr_sim_controls *cupr_sim_get_controls(void) {
-  static const cupr_sim_controls controls = {hold, fail, count_calls, seed, census};
+  static const cupr_sim_controls controls = {hold, fail, count_calls, seed, census, sim_set_attribute};
   return &controls;
 }

@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include "graph.h"
+#include "os/pages.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -155,7 +156,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   CUresult result =
       take_addresses(round_up(offset + bytes + RED_ZONE, page), offset ? page : LARGE_PAGE, REGION_DEVICE, &base);
   if (!result &&
-      (result = insert(&regions, (region){base + offset, bytes, REGION_DEVICE, current_context(), true, NULL})))
+      (result = insert(&regions, (region){base + offset, bytes, REGION_DEVICE, current_context(), true, NULL, NULL})))
     erase(&taken, overlapping(&taken, base, 1));
   if (result) return refund(current_context(), bytes), result;
   *address = base + offset;
@@ -178,6 +179,12 @@ static CUresult await_and_erase(uintptr_t address, region_type type, region *gon
 CUresult cuMemFree_v2(CUdeviceptr address) {
   ENTER(cuMemFree_v2, NEEDS_CONTEXT);
   region gone;
+  if (starting_at(&regions, address, REGION_MANAGED)) {
+    PASS(await_and_erase(address, REGION_MANAGED, &gone));
+    free(gone.managed);
+    munmap((void *)gone.base, round_up(gone.bytes, LARGE_PAGE));
+    return CUDA_SUCCESS;
+  }
   PASS(await_and_erase(address, REGION_DEVICE, &gone));
   if (__asan_unpoison_memory_region) __asan_unpoison_memory_region((void *)(gone.base + gone.bytes), RED_ZONE);
   refund(gone.context, gone.bytes);
@@ -186,8 +193,36 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
   return CUDA_SUCCESS;
 }
 
+/* As on a GPU, no other memory shares its large pages. */
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
+  ENTER(cuMemAllocManaged, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
+  REQUIRE(bytes && flags == CU_MEM_ATTACH_GLOBAL, CUDA_ERROR_INVALID_VALUE);
+  void *const pages = os_pages_map(round_up(bytes, LARGE_PAGE));
+  managed_state *const state = malloc(sizeof *state);
+  *address = (uintptr_t)pages;
+  if (pages && state &&
+      !insert(&regions, (region){*address, bytes, REGION_MANAGED, current_context(), true, NULL, state})) {
+    *state = (managed_state){.preferred = CU_DEVICE_INVALID, .last_prefetch = CU_DEVICE_INVALID};
+    memset(pages, GARBAGE, bytes);
+    return CUDA_SUCCESS;
+  }
+  if (pages) munmap(pages, round_up(bytes, LARGE_PAGE));
+  free(state);
+  return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr address) {
+  ENTER(cuMemGetAddressRange_v2, NEEDS_CONTEXT);
+  const region *const found = region_at(address);
+  REQUIRE(found && found->type != REGION_MAPPED, CUDA_ERROR_NOT_FOUND);
+  *base = found->base;
+  *bytes = found->bytes;
+  return CUDA_SUCCESS;
+}
+
 static CUresult pin(void *address, size_t bytes, region_type type) {
-  PASS(insert(&regions, (region){(uintptr_t)address, bytes, type, current_context(), true, NULL}));
+  PASS(insert(&regions, (region){(uintptr_t)address, bytes, type, current_context(), true, NULL, NULL}));
   sim.census.pinned_bytes += bytes;
   return CUDA_SUCCESS;
 }
@@ -232,6 +267,11 @@ CUresult cuMemHostUnregister(void *address) {
 
 static CUresult pointer_attribute(const region *found, uintptr_t address, CUpointer_attribute attribute, void *value) {
   const bool on_host = found && (found->type == REGION_PINNED || found->type == REGION_REGISTERED);
+  const region *const range = found && found->type == REGION_MAPPED ? overlapping(&taken, address, 1) : found;
+  REQUIRE(sim.version >= (attribute > CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? 10020
+                          : attribute > CU_POINTER_ATTRIBUTE_IS_MANAGED   ? 9020
+                                                                          : 0),
+          CUDA_ERROR_INVALID_VALUE);
   switch (attribute) {
   case CU_POINTER_ATTRIBUTE_CONTEXT:
     *(CUcontext *)value = found && found->type != REGION_MAPPED ? found->context : NULL;
@@ -241,7 +281,10 @@ static CUresult pointer_attribute(const region *found, uintptr_t address, CUpoin
     break;
   case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)value = found ? address : 0; break;
   case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(uintptr_t *)value = on_host ? address : 0; break;
-  case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = 0; break;
+  case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = found && found->managed; break;
+  case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)value = found ? found->context->ordinal : CU_DEVICE_INVALID; break;
+  case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = range ? range->base : 0; break;
+  case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = range ? range->bytes : 0; break;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
   return CUDA_SUCCESS;
@@ -322,7 +365,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGeneric
               reserved->type == REGION_RESERVED && address + bytes <= reserved->base + reserved->bytes &&
               !overlapping(&regions, address, bytes),
           CUDA_ERROR_INVALID_VALUE);
-  PASS(insert(&regions, (region){address, bytes, REGION_MAPPED, memory->context, false, memory}));
+  PASS(insert(&regions, (region){address, bytes, REGION_MAPPED, memory->context, false, memory, NULL}));
   memory->references++;
   fill_with_garbage(address, bytes);
   return CUDA_SUCCESS;

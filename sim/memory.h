@@ -9,8 +9,14 @@ typedef enum region_type {
   REGION_MAPPED,
   REGION_PINNED,
   REGION_REGISTERED,
+  REGION_MANAGED,
   REGION_RESERVED
 } region_type;
+
+typedef struct managed_state {
+  bool read_mostly, accessed_by[SIM_MAX_DEVICES + 1]; /* the host first */
+  CUdevice preferred, last_prefetch;
+} managed_state;
 
 typedef struct region {
   uintptr_t base;
@@ -19,6 +25,7 @@ typedef struct region {
   CUcontext context;
   bool accessible;           /* mapped memory is not, until it is given access */
   struct physical *physical; /* of mapped memory */
+  managed_state *managed;
 } region;
 
 CUresult memory_start(void);

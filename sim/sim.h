@@ -43,6 +43,9 @@ uint64_t sim_random(void);
 /* 90 for sm_90: the newest GPU that the simulated version knew, up to that one. */
 int sim_architecture(void);
 
+int sim_attribute(CUdevice_attribute attribute);
+void sim_set_attribute(int attribute, int value);
+
 /* NULL if there is none. */
 CUcontext current_context(void);
 

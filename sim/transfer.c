@@ -35,6 +35,10 @@ bool transfer_can_become(const action *old, const action *next) {
 
 static bool is_pageable(uintptr_t address) { return !region_at(address) && !in_device_space(address); }
 
+static bool on_host(uintptr_t address) {
+  return !in_device_space(address) && !(region_at(address) && region_at(address)->managed);
+}
+
 static CUresult copy_action(uintptr_t to, uintptr_t from, size_t bytes, bool read_now, action **made) {
   static const action_type type = {check_transfer, run_copy, NULL};
   REQUIRE(to && from && bytes && (is_pageable(to) || range_valid(to, bytes)) &&
@@ -72,7 +76,7 @@ static CUresult queue_copy(uintptr_t to, uintptr_t from, size_t bytes, CUstream 
   PASS(own_queue(stream, &line));
   if (!bytes) return CUDA_SUCCESS;
   const bool captured = line->membership,
-             waits = (!in_device_space(to) && !in_device_space(from)) || (is_pageable(to) && sim.version < 12020);
+             waits = (on_host(to) && on_host(from)) || (is_pageable(to) && sim.version < 12020);
   PASS(copy_action(to, from, bytes, !captured, &copy));
   PASS(stream_submit(stream, CU_GRAPH_NODE_TYPE_MEMCPY, copy));
   if (waits && !captured) point_await((point){line, line->queued});
@@ -81,6 +85,15 @@ static CUresult queue_copy(uintptr_t to, uintptr_t from, size_t bytes, CUstream 
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   ENTER(cuMemcpyAsync, NEEDS_CONTEXT);
+  return queue_copy(to, from, bytes, stream);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes,
+                           CUstream stream) {
+  ENTER(cuMemcpyPeerAsync, NEEDS_CONTEXT);
+  REQUIRE(region_at(to) && region_at(to)->context == to_context && region_at(from) &&
+              region_at(from)->context == from_context,
+          CUDA_ERROR_INVALID_VALUE);
   return queue_copy(to, from, bytes, stream);
 }
 

@@ -3,17 +3,22 @@
 
 #include <sys/mman.h>
 
-enum { GUARD = 300, KINDS = 3 };
+enum { GUARD = 300, KINDS = 6, MALLOC = KINDS - 1 };
 
-static const cupr_memory_kind kinds[KINDS] = {CUPR_MEMORY_DEVICE, CUPR_MEMORY_PINNED, CUPR_MEMORY_PAGEABLE};
+static const cupr_memory_kind kinds[KINDS] = {CUPR_MEMORY_DEVICE,     CUPR_MEMORY_MANAGED,  CUPR_MEMORY_PINNED,
+                                              CUPR_MEMORY_REGISTERED, CUPR_MEMORY_PAGEABLE, (cupr_memory_kind)MALLOC};
+
+static cupr_stream *owner; /* whose GPU gets the next block, if not the test's */
 
 static unsigned char *get(cupr_memory_kind kind, size_t bytes) {
-  return kind == CUPR_MEMORY_PAGEABLE ? malloc(bytes)
-                                      : (kind == CUPR_MEMORY_PINNED ? pinned_block : device_block)(stream, bytes);
+  void *memory = (int)kind == MALLOC ? malloc(bytes) : NULL;
+  if (!memory) OK(cupr_alloc(owner ? owner : stream, bytes, &(cupr_memory_options){.kind = kind}, &memory));
+  owner = NULL;
+  return memory;
 }
 
 static void put(cupr_memory_kind kind, void *memory) {
-  if (kind == CUPR_MEMORY_PAGEABLE)
+  if ((int)kind == MALLOC)
     free(memory);
   else
     OK(cupr_free(stream, memory));
@@ -216,6 +221,17 @@ TEST(pinned_blocks_are_copied_even_when_the_gpu_is_full) {
   cupr_free(stream, to);
 }
 
+TEST(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another) {
+  cupr_stream *far;
+  uint64_t seed = 3;
+  OK(cupr_stream_create(second_gpu(), NULL, &far));
+  for (size_t i = 0; i < (size_t)2 * MALLOC * KINDS; i++) {
+    owner = far;
+    copy_between_guards(kinds[i / 2 / KINDS], kinds[i / 2 % KINDS], i % 2 ? 4097 : MIB + 1, &seed);
+  }
+  cupr_stream_destroy(far);
+}
+
 RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
           CASE(copies_of_other_kinds_than_pageable_do_not_wait),
@@ -224,4 +240,5 @@ RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on),
           CASE(a_fill_writes_any_pattern_at_any_offset),
           CASE(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read),
-          CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full))
+          CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full),
+          CASE(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another))

@@ -176,6 +176,27 @@ TEST(copies_are_right_with_whatever_threads_and_pinned_memory_there_are) {
   in_new_process(copy_with_no_pinned_memory, ENVIRONMENT("CUPRUM_DRIVER=sim"));
 }
 
+static void allocate_uncached(void) {
+  test_begin(NULL);
+  for (int i = 0; i < 100; i++) {
+    void *const block = device_block(stream, 1000);
+    CUdeviceptr base;
+    size_t bytes;
+    OK(cupr_device_push(gpu));
+    assert_true(!RAW(cuMemGetAddressRange_v2)(&base, &bytes, (uintptr_t)block) && base == (uintptr_t)block &&
+                bytes == 1000);
+    OK(cupr_device_pop(gpu));
+    fill_bytes(stream, block, 1, 1000);
+    OK(cupr_free(stream, block));
+  }
+  assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < 60000);
+  test_end(NULL);
+}
+
+TEST(with_the_cache_off_each_block_is_a_driver_allocation) {
+  in_new_process(allocate_uncached, ENVIRONMENT("CUPRUM_MEMORY_CACHE=0"));
+}
+
 static void fork_after_use(void) {
   test_begin(NULL);
   void *const block = device_block(stream, MIB);
@@ -309,7 +330,7 @@ RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_
           PLAIN(a_call_chooses_settings_even_after_a_failed_start), PLAIN(with_no_compiler_the_message_gives_the_cure),
           PLAIN(a_gpu_that_is_not_used_gets_no_context),
           PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are),
-          PLAIN(a_child_forked_after_the_start_is_told_so),
+          PLAIN(with_the_cache_off_each_block_is_a_driver_allocation), PLAIN(a_child_forked_after_the_start_is_told_so),
           PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail),
           PLAIN(after_a_kernel_faults_every_call_says_so),
           PLAIN(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs), PLAIN(the_example_counts_any_file),

@@ -7,6 +7,7 @@
 #ifndef CUPRUM_CUPRUM_H
 #define CUPRUM_CUPRUM_H
 
+#include "advice.h"
 #include "capture.h"
 #include "device.h"
 #include "driver.h"
@@ -16,6 +17,7 @@
 #include "launch.h"
 #include "memory.h"
 #include "module.h"
+#include "pointer.h"
 #include "replay.h"
 #include "stream.h"
 #include "transfer.h"

@@ -14,6 +14,7 @@ typedef struct cupr_settings {
   int sim_devices;         /* CUPRUM_SIM_DEVICES */
   uint64_t sim_memory_mib; /* CUPRUM_SIM_MEMORY_MIB, for each device */
   uint64_t sim_seed;       /* CUPRUM_SIM_SEED: picks the order in which streams interleave */
+  bool no_memory_cache;    /* CUPRUM_MEMORY_CACHE=0: each block is a driver allocation, as compute-sanitizer needs */
   uint64_t reserved[8];
 } cupr_settings;
 

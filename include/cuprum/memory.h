@@ -10,24 +10,27 @@
 /** Numbered as perftest's --cuda_mem_type. */
 typedef enum cupr_memory_kind {
   CUPR_MEMORY_DEVICE,
-  CUPR_MEMORY_MANAGED,
-  CUPR_MEMORY_PINNED,
-  CUPR_MEMORY_REGISTERED,
-  CUPR_MEMORY_PAGEABLE
+  CUPR_MEMORY_MANAGED,    /* migrates between the GPU and the host */
+  CUPR_MEMORY_PINNED,     /* host memory that is mapped for every GPU: kernels take its own address */
+  CUPR_MEMORY_REGISTERED, /* the same, always made by registering ordinary pages */
+  CUPR_MEMORY_PAGEABLE    /* ordinary host memory */
 } cupr_memory_kind;
 
-/** Numbered as perftest's --cuda_mem_hints. */
+/** For managed and pageable memory. Numbered as perftest's --cuda_mem_hints, with the same effects. A hint that the
+ * platform can't honour is skipped, which cupr_pointer_describe tells. */
 typedef enum cupr_memory_hint {
   CUPR_HINT_NONE,
-  CUPR_HINT_HOST,
-  CUPR_HINT_DEVICE,
-  CUPR_HINT_READ_MOSTLY
+  CUPR_HINT_HOST,       /* mapped for both sides, preferred on the host, and moved there */
+  CUPR_HINT_DEVICE,     /* the same, on the GPU */
+  CUPR_HINT_READ_MOSTLY /* each reader gets a copy, the GPU at once */
 } cupr_memory_hint;
 
+/** A block with a hint, or write-combined, is a driver allocation of its own, and is not cached. */
 typedef struct cupr_memory_options {
   cupr_memory_kind kind;
   cupr_memory_hint hint;
-  size_t alignment; /* a power of two, up to 1 GiB */
+  size_t alignment;    /* a power of two, up to 1 GiB */
+  bool write_combined; /* for pinned memory that the CPU only writes: reading it is very slow */
   uint64_t reserved[4];
 } cupr_memory_options;
 
@@ -72,6 +75,16 @@ CUPR_API cupr_status cupr_release(const void *memory);
 /** Hands cached memory back to the driver, after waiting for the work that still uses it. */
 CUPR_CHECKED cupr_status cupr_memory_trim(cupr_device *device);
 
+/** Pins memory that you already have, for every GPU, so that copies of it are asynchronous and kernels can reach it. */
+CUPR_CHECKED cupr_status cupr_memory_register(cupr_device *device, void *memory, size_t bytes);
+
+/** Undoes that, after waiting for all work on the GPUs. The memory must not be freed before. */
+CUPR_API cupr_status cupr_memory_unregister(void *memory);
+
+/** The most that cuprum may hold of one kind, cached memory included, which comes in steps of 2 MiB; 0 for no limit.
+ * Past it, allocation acts as it does when memory has run out. Live blocks stay, whatever the limit. */
+CUPR_CHECKED cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, size_t bytes);
+
 typedef struct cupr_memory_stats {
   size_t used_bytes;           /* asked for, and not yet freed */
   size_t peak_bytes;           /* the most that used_bytes has been */
@@ -79,7 +92,8 @@ typedef struct cupr_memory_stats {
   size_t cached_bytes;         /* held, and in no live block */
   size_t blocks;               /* live */
   uint64_t driver_allocations; /* how often the driver was asked for more */
-  uint64_t reserved[8];
+  size_t limit_bytes;
+  uint64_t reserved[7];
 } cupr_memory_stats;
 
 /** The allocator's figures for one kind of memory, dedicated blocks included. */

@@ -23,6 +23,8 @@ typedef struct cupr_sim_controls {
   /** Restarts the schedule, as CUPRUM_SIM_SEED does. */
   void (*seed)(uint64_t seed);
   void (*census)(cupr_sim_census *census);
+  /** Gives a device attribute another value on every GPU; a negative one puts it back. */
+  void (*set_attribute)(int attribute, int value);
 } cupr_sim_controls;
 
 /** The controls, or NULL if the driver is not the simulator. */

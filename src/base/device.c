@@ -82,6 +82,14 @@ cupr_status devices_list(void) {
   return CHECK(result, "the driver %s cannot list its GPUs", os_library_path(driver.library));
 }
 
+cupr_device *device_at(int ordinal) { return ordinal < device_count ? &devices[ordinal] : NULL; }
+
+cupr_device *device_in_use(void) {
+  for (int i = 0; i < device_count; i++)
+    if (devices[i].context) return &devices[i];
+  return &devices[0];
+}
+
 /* The one reference is never released: other libraries share the context, and the last release would reset it. */
 SLOW_PATH static CUresult retain_context(cupr_device *device, CUcontext *context) {
   static os_mutex lock = OS_MUTEX_INIT; /* guards the making of contexts */

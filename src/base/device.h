@@ -24,6 +24,12 @@ struct cupr_device {
 
 cupr_status devices_list(void);
 
+/* NULL past the last. */
+cupr_device *device_at(int ordinal);
+
+/* For a question that needs some context: a device that has one, if any does. */
+cupr_device *device_in_use(void);
+
 /* Why no work can go to the device, or success. */
 static inline CUresult device_barred(const cupr_device *device) {
   const CUresult barrier = process_barred();

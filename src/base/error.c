@@ -50,6 +50,16 @@ cupr_status error_lacks(feature which) {
               facts->name, VERSION_PARTS(facts->since), facts->missing, VERSION_PARTS(driver.version));
 }
 
+void error_prefix(const char *format, ...) {
+  char words[sizeof last.text], before[sizeof last.text];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(words, sizeof words, format, arguments);
+  va_end(arguments);
+  memcpy(before, last.text, sizeof before);
+  error_set(last.code, "%s%s", words, before);
+}
+
 void error_append(const char *log) {
   char before[sizeof last.text];
   memcpy(before, last.text, sizeof before);

@@ -13,6 +13,9 @@ PRINTF_LIKE(2) __attribute__((cold, noinline)) void error_set(CUresult code, con
 /* Sets "<text>: <what the result means>". */
 PRINTF_LIKE(2) __attribute__((cold, noinline)) cupr_status error_set_result(CUresult result, const char *format, ...);
 
+/* Puts a few words before a short message. */
+PRINTF_LIKE(1) __attribute__((cold, noinline)) void error_prefix(const char *format, ...);
+
 /* Adds a log of any length to a short message, on a new line. */
 void error_append(const char *log);
 

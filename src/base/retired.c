@@ -79,6 +79,18 @@ void retired_collect_if_quiet(cupr_device *device) {
   if (retirees[device->ordinal]) collect(device, !timelines_quiet(device), false);
 }
 
+void retired_keep_few(cupr_device *device) {
+  enum { FEW = 16 };
+  size_t count = 0;
+  ledger_lock();
+  for (const retiree *item = retirees[device->ordinal]; item && count <= FEW; item = item->next) count += !item->prompt;
+  ledger_unlock();
+  if (count > FEW)
+    collect(device, false, false);
+  else
+    retired_collect_if_quiet(device);
+}
+
 void retired_collect_prompt(cupr_device *device) {
   if (retirees[device->ordinal]) collect(device, true, false);
 }

@@ -15,6 +15,7 @@ static const uint64_t MAX_SIM_MEMORY_MIB = 1 << 18;
 static struct chosen {
   char driver[OS_PATH_MAX], nvrtc[OS_PATH_MAX];
   int max_version, copy_threads;
+  bool no_memory_cache;
   sim_setup sim;
 } chosen;
 
@@ -67,6 +68,7 @@ static cupr_status keep_path(const char *name, const char *path, char kept[OS_PA
 cupr_status settings_choose(const cupr_settings *given) {
   struct chosen next = {
       .copy_threads = given->copy_threads,
+      .no_memory_cache = given->no_memory_cache,
       .sim = {.devices = given->sim_devices, .memory_mib = given->sim_memory_mib, .seed = given->sim_seed}};
   if (given->copy_threads > MAX_COPY_THREADS)
     return REFUSE("the setting copy_threads is past the limit of %d", MAX_COPY_THREADS);
@@ -110,5 +112,8 @@ cupr_status settings_resolve(void) {
     CUPR_TRY(read_number("CUPRUM_COPY_THREADS", 0, MAX_COPY_THREADS, &threads));
     if (threads != UINT64_MAX) settings.copy_threads = threads ? (int)threads : -1;
   }
+  uint64_t cache = 1;
+  CUPR_TRY(read_number("CUPRUM_MEMORY_CACHE", 0, 1, &cache));
+  settings.no_memory_cache = chosen.no_memory_cache || !cache;
   return resolve_simulator(&settings.driver.sim);
 }

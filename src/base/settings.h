@@ -13,6 +13,7 @@ extern struct settings {
   driver_choice driver;
   const char *nvrtc; /* NULL: search */
   int copy_threads;  /* 0: the default; negative: no staging */
+  bool no_memory_cache;
 } settings;
 
 /* Checks and keeps a copy of what the program gave. */

@@ -17,7 +17,7 @@ enum { DRIVER_RESULTS(ABI_RESULT) DRIVER_CONSTANTS(ABI_CONSTANT) COMPILER_CONSTA
 /* CUDA's enums. */
 typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attribute, CUjit_option;
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUmemAllocationGranularity_flags, nvrtcResult;
-typedef int CUgraphNodeType, CUgraphExecUpdateResult;
+typedef int CUgraphNodeType, CUgraphExecUpdateResult, CUmem_advise, CUmem_range_attribute;
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle;

@@ -35,7 +35,13 @@ cupr_status driver_open(const driver_choice *choice, char why[DRIVER_MESSAGE_BYT
 os_function driver_symbol(const char *name);
 
 /* Failures of our own that travel as a CUresult. */
-enum { RESULT_FORKED = -1, RESULT_NO_HOST_MEMORY = -2, RESULT_UNORDERED = -3, RESULT_OLD_DRIVER = -4 };
+enum {
+  RESULT_FORKED = -1,
+  RESULT_NO_HOST_MEMORY = -2,
+  RESULT_UNORDERED = -3,
+  RESULT_OLD_DRIVER = -4,
+  RESULT_PAST_LIMIT = -5
+};
 
 typedef struct result_meaning {
   const char *name, *text;

@@ -100,6 +100,33 @@ CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer) {
   return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : result;
 }
 
+/* Before CUDA 9.2 only the context tells the device, and before 10.2 only a call in it tells the range. */
+static CUresult locate_by_context(uintptr_t address, driver_pointer_facts *facts) {
+  CUresult result = cu.cuCtxPushCurrent_v2(facts->context);
+  if (result) return result;
+  if (driver.version < 9020) result = cu.cuCtxGetDevice(&facts->ordinal);
+  if (cu.cuMemGetAddressRange_v2(&facts->base, &facts->bytes, address)) facts->base = facts->bytes = 0;
+  CUcontext popped;
+  cu.cuCtxPopCurrent_v2(&popped);
+  return result;
+}
+
+/* One attribute that the driver does not know would fail the whole query, so they stand in the order of their age. */
+CUresult driver_locate_pointer(uintptr_t address, driver_pointer_facts *facts) {
+  *facts = (driver_pointer_facts){0};
+  CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                      CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                      CU_POINTER_ATTRIBUTE_HOST_POINTER,     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  void *values[] = {&facts->pointer.type, &facts->pointer.managed, &facts->context, &facts->on_device,
+                    &facts->on_host,      &facts->ordinal,         &facts->base,    &facts->bytes};
+  const unsigned count = driver.version >= 10020 ? 8 : driver.version >= 9020 ? 6 : 5;
+  const CUresult result = address ? cu.cuPointerGetAttributes(count, attributes, values, address) : CUDA_SUCCESS;
+  if (result) return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : result;
+  return facts->pointer.type && facts->context && driver.version < 10020 ? locate_by_context(address, facts)
+                                                                         : CUDA_SUCCESS;
+}
+
 /* Memory from cuMemAlloc can be registered for RDMA; mapped memory only if it asks. */
 static CUmemAllocationProp mapped_memory(CUdevice device) {
   const bool rdma = driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);

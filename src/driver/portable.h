@@ -47,6 +47,18 @@ typedef struct driver_pointer {
 
 CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer);
 
+typedef struct driver_pointer_facts {
+  driver_pointer pointer;
+  CUcontext context; /* NULL for pool and mapped memory */
+  int ordinal;
+  CUdeviceptr on_device, base; /* base is 0 if it is not known */
+  void *on_host;
+  size_t bytes;
+} driver_pointer_facts;
+
+/* All about an address. It needs no context, and makes none. */
+CUresult driver_locate_pointer(uintptr_t address, driver_pointer_facts *facts);
+
 /* The unit in which virtual memory is mapped, or 0 if this driver or GPU has none. */
 size_t driver_mapping_unit(CUdevice device);
 

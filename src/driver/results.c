@@ -14,6 +14,7 @@ static const result_meaning meanings[] = {
      "it begins",
      RESULT_UNORDERED, CUPR_ERR_CAPTURE},
     {NULL, "the driver is too old for it", RESULT_OLD_DRIVER, CUPR_ERR_UNSUPPORTED},
+    {NULL, "it would pass the limit that cupr_memory_set_limit has set", RESULT_PAST_LIMIT, CUPR_ERR_OUT_OF_MEMORY},
     DRIVER_RESULTS(MEANING)};
 
 const result_meaning *result_meaning_of(CUresult result) {

@@ -23,6 +23,7 @@
   X(cuCtxGetCurrent, 9000, REQUIRED, (CUcontext *context)) \
   X(cuCtxPushCurrent_v2, 9000, REQUIRED, (CUcontext context)) \
   X(cuCtxPopCurrent_v2, 9000, REQUIRED, (CUcontext *context)) \
+  X(cuCtxGetDevice, 9000, REQUIRED, (CUdevice *device)) \
   X(cuCtxSynchronize, 9000, REQUIRED, (void)) \
   X(cuCtxGetStreamPriorityRange, 9000, REQUIRED, (int *least, int *greatest)) \
   \
@@ -51,6 +52,11 @@
   X(cuMemHostRegister_v2, 9000, REQUIRED, (void *address, size_t bytes, unsigned flags)) \
   X(cuMemHostUnregister, 9000, REQUIRED, (void *address)) \
   X(cuPointerGetAttributes, 9000, REQUIRED, (unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address)) \
+  X(cuMemGetAddressRange_v2, 9000, REQUIRED, (CUdeviceptr *base, size_t *bytes, CUdeviceptr address)) \
+  X(cuMemAllocManaged, 9000, REQUIRED, (CUdeviceptr *address, size_t bytes, unsigned flags)) \
+  X(cuMemAdvise, 9000, REQUIRED, (CUdeviceptr address, size_t bytes, CUmem_advise advice, CUdevice place)) \
+  X(cuMemPrefetchAsync, 9000, REQUIRED, (CUdeviceptr address, size_t bytes, CUdevice place, CUstream stream)) \
+  X(cuMemRangeGetAttribute, 9000, REQUIRED, (void *values, size_t value_bytes, CUmem_range_attribute attribute, CUdeviceptr address, size_t bytes)) \
   X(cuMemGetAllocationGranularity, 10020, OPTIONAL, (size_t *bytes, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags which)) \
   X(cuMemAddressReserve, 10020, OPTIONAL, (CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted, unsigned long long flags)) \
   X(cuMemAddressFree, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes)) \
@@ -61,6 +67,7 @@
   X(cuMemSetAccess, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count)) \
   \
   X(cuMemcpyAsync, 9000, REQUIRED, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)) \
+  X(cuMemcpyPeerAsync, 9000, REQUIRED, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes, CUstream stream)) \
   X(cuMemcpyHtoDAsync_v2, 9000, REQUIRED, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream)) \
   X(cuMemcpyDtoHAsync_v2, 9000, REQUIRED, (void *to, CUdeviceptr from, size_t bytes, CUstream stream)) \
   X(cuMemsetD8Async, 9000, REQUIRED, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream)) \

@@ -80,7 +80,7 @@ SLOW_PATH static cupr_status check_foreign_pointer(const cupr_kernel *kernel, si
   if (found.dead)
     return REFUSE("argument %zu of %s, %p, points to memory that has been freed, or past the end of its block",
                   index + 1, kernel->name, pointer);
-  if (found.block || device->reaches_pageable) return CUPR_OK;
+  if (device->reaches_pageable) return CUPR_OK;
   CUresult result = place_identify(device, &found);
   if (!result && found.kind == CUPR_MEMORY_PAGEABLE) result = place_identify(device, &before);
   CUPR_TRY(CHECK(result, "cannot launch %s", kernel->name));
@@ -106,7 +106,7 @@ static cupr_status find_blocks(const cupr_arg *args, const launch_room *room, ui
   ledger_lock();
   for (uint32_t i = 0; i < candidates; i++) {
     const cupr_arg *const arg = room->candidates[i];
-    if ((room->touched[found] = place_block((uintptr_t)address_in(arg))))
+    if ((room->touched[found] = place_block((uintptr_t)address_in(arg), kernel->module->device)))
       found++;
     else if (arg->kind == CUPR_ARG_POINTER && address_in(arg))
       room->candidates[foreign++] = arg;

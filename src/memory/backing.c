@@ -16,6 +16,7 @@ static void touch_huge_page(void *memory, size_t piece) {
 static CUresult get_registered_pages(backing *memory) {
   void *const pages = os_pages_map(memory->bytes);
   if (!pages) return RESULT_NO_HOST_MEMORY;
+  os_pages_dedicate(pages, memory->bytes, memory->device->info.pci_address);
   memory->source = BACKING_PAGES;
   memory->base = (uintptr_t)pages;
   if (memory->bytes >= PARALLEL_TOUCH_BYTES)
@@ -26,29 +27,47 @@ static CUresult get_registered_pages(backing *memory) {
   return result;
 }
 
-static CUresult get_pinned(backing *memory) {
-  /* Touching more than the machine has would bring the kernel's out-of-memory killer, not an error. */
-  if (memory->bytes >= PARALLEL_TOUCH_BYTES && memory->bytes > os_available_memory()) return RESULT_NO_HOST_MEMORY;
-  /* Kernels must reach pinned memory by its host address, which registered memory does not always allow. */
-  if (memory->bytes >= OS_HUGE_PAGE &&
-      driver_attribute(memory->device->handle, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) &&
-      get_registered_pages(memory) == CUDA_SUCCESS)
-    return CUDA_SUCCESS;
+static CUresult get_host_alloc(backing *memory, unsigned flags) {
   void *address = NULL;
   const CUresult result =
-      cu.cuMemHostAlloc(&address, memory->bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+      cu.cuMemHostAlloc(&address, memory->bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | flags);
   memory->source = BACKING_HOST_ALLOC;
   memory->base = (uintptr_t)address;
   return result;
 }
 
+/* Touching more than the machine has would bring the kernel's out-of-memory killer, not an error. */
+static bool host_has_room(size_t bytes) { return bytes < PARALLEL_TOUCH_BYTES || bytes <= os_available_memory(); }
+
+static CUresult get_locked(backing *memory, cupr_memory_kind kind) {
+  if (!host_has_room(memory->bytes)) return RESULT_NO_HOST_MEMORY;
+  /* Kernels must reach it by its host address, which registered memory does not always allow. */
+  const bool same_address =
+      driver_attribute(memory->device->handle, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+  if (kind == CUPR_MEMORY_REGISTERED) return same_address ? get_registered_pages(memory) : CUDA_ERROR_NOT_SUPPORTED;
+  return memory->bytes >= OS_HUGE_PAGE && same_address && !get_registered_pages(memory) ? CUDA_SUCCESS
+                                                                                        : get_host_alloc(memory, 0);
+}
+
 CUresult backing_get(cupr_device *device, cupr_memory_kind kind, size_t bytes, backing *memory) {
   *memory = (backing){device, BACKING_DEVICE, 0, bytes};
-  if (kind == CUPR_MEMORY_PINNED) return ON_DEVICE(device, get_pinned(memory));
+  if (kind == CUPR_MEMORY_PINNED || kind == CUPR_MEMORY_REGISTERED) return ON_DEVICE(device, get_locked(memory, kind));
+  if (kind == CUPR_MEMORY_PAGEABLE) {
+    memory->source = BACKING_PLAIN;
+    return (memory->base = (uintptr_t)os_pages_map(bytes)) ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
+  }
   CUdeviceptr address = 0;
-  const CUresult result = ON_DEVICE(device, cu.cuMemAlloc_v2(&address, bytes));
+  const CUresult result =
+      ON_DEVICE(device, kind == CUPR_MEMORY_MANAGED ? cu.cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL)
+                                                    : cu.cuMemAlloc_v2(&address, bytes));
   memory->base = address;
   return result;
+}
+
+CUresult backing_get_write_combined(cupr_device *device, size_t bytes, backing *memory) {
+  *memory = (backing){device, BACKING_HOST_ALLOC, 0, bytes};
+  return host_has_room(bytes) ? ON_DEVICE(device, get_host_alloc(memory, CU_MEMHOSTALLOC_WRITECOMBINED))
+                              : RESULT_NO_HOST_MEMORY;
 }
 
 CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory) {
@@ -64,9 +83,13 @@ static CUresult put(const backing *memory) {
   case BACKING_DEVICE: return cu.cuMemFree_v2(memory->base);
   case BACKING_RESERVED: return cu.cuMemAddressFree(memory->base, memory->bytes);
   case BACKING_HOST_ALLOC: return cu.cuMemFreeHost(host);
-  case BACKING_PAGES: break;
+  case BACKING_PAGES:
+  case BACKING_PLAIN: break;
   }
-  const CUresult result = cu.cuMemHostUnregister(host);
+  /* Where kernels reach plain pages, other libraries' may be using these. */
+  const CUresult result = memory->source == BACKING_PAGES    ? cu.cuMemHostUnregister(host)
+                          : memory->device->reaches_pageable ? driver_drain()
+                                                             : CUDA_SUCCESS;
   if (!result) os_pages_unmap(host, memory->bytes);
   return result;
 }

@@ -12,10 +12,11 @@ typedef struct block block;
 
 /* How a range of memory was got, and so how it goes back. */
 typedef enum backing_source {
-  BACKING_DEVICE,     /* cuMemAlloc */
+  BACKING_DEVICE,     /* cuMemAlloc or cuMemAllocManaged */
   BACKING_RESERVED,   /* addresses only; pieces are mapped into them on need */
   BACKING_HOST_ALLOC, /* cuMemHostAlloc */
-  BACKING_PAGES       /* our own pages, registered */
+  BACKING_PAGES,      /* our own pages, registered */
+  BACKING_PLAIN       /* our own pages */
 } backing_source;
 
 typedef struct backing {
@@ -28,6 +29,8 @@ typedef struct backing {
 typedef struct segment {
   backing memory;
   cupr_memory_kind kind;
+  cupr_memory_hint hint;
+  bool hint_skipped;
   struct pool *pool; /* NULL for a dedicated block */
   block *first;
   retiree retiree;

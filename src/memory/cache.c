@@ -1,6 +1,8 @@
 /* A block's life: handed out, freed, and settled back into its pool or retired. */
 #include "memory/cache.h"
 
+#include "base/settings.h"
+#include "memory/advice.h"
 #include "memory/backing.h"
 #include "memory/index.h"
 #include "memory/place.h"
@@ -15,10 +17,10 @@ static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
   if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY)
     return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
-  if (options->kind != CUPR_MEMORY_DEVICE && options->kind != CUPR_MEMORY_PINNED)
-    return FAIL(CUPR_ERR_UNSUPPORTED, "cuprum allocates device and pinned memory, not %s memory",
-                kind_name(options->kind));
-  if (options->hint) return REFUSE("%s memory takes no hint", kind_name(options->kind));
+  if (options->hint && options->kind != CUPR_MEMORY_MANAGED && options->kind != CUPR_MEMORY_PAGEABLE)
+    return REFUSE("%s memory takes no hint: only managed and pageable memory can move", kind_name(options->kind));
+  if (options->write_combined && options->kind != CUPR_MEMORY_PINNED)
+    return REFUSE("only pinned memory can be write-combined");
   if ((options->alignment & (options->alignment - 1)) || options->alignment > MAX_ALIGNMENT)
     return REFUSE("an alignment of %zu is not a power of two up to 1 GiB", options->alignment);
   return CUPR_OK;
@@ -37,7 +39,15 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
                padded = bytes + alignment - MIN_ALIGNMENT;
   pool *const in = padded <= LARGEST_SMALL_BLOCK ? &owner->small : &owner->large;
   const size_t granule = (size_t)1 << in->granule_shift;
-  *request = (cache_request){device, owner, bytes, alignment, (padded + granule - 1) & -granule, in};
+  *request = (cache_request){device,
+                             owner,
+                             bytes,
+                             alignment,
+                             (padded + granule - 1) & -granule,
+                             in,
+                             options ? options->hint : CUPR_HINT_NONE,
+                             options && options->write_combined};
+  if (request->hint || request->write_combined || settings.no_memory_cache) request->pool = NULL;
   if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
     return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
   return CUPR_OK;
@@ -147,24 +157,46 @@ static CUresult dispose_dedicated(void *spent) {
   return backing_put(&memory);
 }
 
-static CUresult alloc_dedicated(const cache_request *request, void **memory) {
+/* Advice covers whole pages, and the driver packs small managed allocations into one. */
+static const size_t ADVICE_UNIT = 64 * KIB;
+
+static CUresult get_dedicated(const cache_request *request, size_t bytes, backing *got, bool *hint_skipped) {
+  const account *const owner = request->account;
+  CUresult result = request->write_combined ? backing_get_write_combined(owner->device, bytes, got)
+                                            : backing_get(owner->device, owner->kind, bytes, got);
+  if (!result && (result = advice_apply_hint(got, owner->kind, request->hint, hint_skipped))) backing_put(got);
+  return result;
+}
+
+static CUresult alloc_dedicated(const cache_request *request, timeline *home, void **memory) {
   account *const owner = request->account;
+  const size_t bytes =
+      round_up(request->requested + request->alignment - MIN_ALIGNMENT, request->hint ? ADVICE_UNIT : 1);
+  if (!account_charge(owner, bytes)) return RESULT_PAST_LIMIT;
   backing got;
-  const CUresult result =
-      backing_get(owner->device, owner->kind, request->requested + request->alignment - MIN_ALIGNMENT, &got);
-  if (result) return result;
+  bool hint_skipped;
+  const CUresult result = get_dedicated(request, bytes, &got, &hint_skipped);
+  if (result) return account_refund(owner, bytes), result;
   ledger_lock();
   segment *const made = index_add_segment(&got, owner->kind, NULL, ONE_GRANULE);
   if (made) {
     made->retiree = (retiree){
         .device = owner->device, .resource = &made->first->resource, .dispose = dispose_dedicated, .owner = made};
-    owner->stats.held_bytes += got.bytes;
+    made->hint = request->hint;
+    made->hint_skipped = hint_skipped;
     owner->stats.driver_allocations++;
-    *memory = hand_out(request, made->first, NULL);
+    *memory = hand_out(request, made->first, home);
   }
   ledger_unlock();
-  if (!made) backing_put(&got);
-  return made ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
+  if (made) return CUDA_SUCCESS;
+  backing_put(&got);
+  account_refund(owner, bytes);
+  return RESULT_NO_HOST_MEMORY;
+}
+
+SLOW_PATH CUresult cache_alloc_dedicated(const cache_request *request, timeline *home, void **memory) {
+  retired_keep_few(request->device);
+  return WITH_ROOM(request->device, alloc_dedicated(request, home, memory));
 }
 
 cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_memory_options *options, void **memory) {
@@ -174,8 +206,7 @@ cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_m
   cache_request request;
   CUPR_TRY(cache_plan(device, bytes, options, &request));
   if (!bytes) return CUPR_OK;
-  retired_collect_if_quiet(device);
-  const CUresult result = WITH_ROOM(device, alloc_dedicated(&request, memory));
+  const CUresult result = cache_alloc_dedicated(&request, NULL, memory);
   return result ? cache_fail(&request, result) : CUPR_OK;
 }
 
@@ -299,6 +330,18 @@ SLOW_PATH CUresult cache_trim_idle(cupr_device *device) { return trim_pools(devi
 cupr_status cupr_memory_trim(cupr_device *device) {
   NEED(device);
   return CHECK(cache_trim(device), "cannot trim the memory of GPU %d", device->ordinal);
+}
+
+cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, size_t bytes) {
+  NEED(device);
+  if ((unsigned)kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)kind);
+  account *const owner = process_barred() ? NULL : account_of(device, kind, true);
+  if (!owner) return CHECK(process_barred() ? process_barred() : RESULT_NO_HOST_MEMORY, "cannot set a limit");
+  ledger_lock();
+  owner->stats.limit_bytes = bytes;
+  const bool over = bytes && owner->stats.held_bytes > bytes;
+  ledger_unlock();
+  return over ? cupr_memory_trim(device) : CUPR_OK;
 }
 
 cupr_status cupr_memory_statistics(cupr_device *device, cupr_memory_kind kind, cupr_memory_stats *stats) {

@@ -8,8 +8,10 @@ typedef struct cache_request {
   cupr_device *device;
   struct account *account;
   size_t requested, alignment;
-  size_t bytes; /* of the block: rounded up, with room to align */
-  struct pool *pool;
+  size_t bytes;      /* of the block: rounded up, with room to align */
+  struct pool *pool; /* NULL for a block that is never cached */
+  cupr_memory_hint hint;
+  bool write_combined;
 } cache_request;
 
 /* Checks a user's request, which is not for zero bytes. */
@@ -31,6 +33,9 @@ void *cache_take_after_polling(const cache_request *request, timeline *line, boo
 /* From new memory. */
 CUresult cache_grow(const cache_request *request, timeline *line, void **memory);
 
+/* A driver allocation of its own. `home` is the stream that asked, or NULL. */
+CUresult cache_alloc_dedicated(const cache_request *request, timeline *home, void **memory);
+
 /* Whether so much freed memory is waiting for the GPU that a stream should wait too, and not grow the cache. */
 bool cache_backed_up(const cache_request *request, const timeline *line);
 
@@ -46,7 +51,7 @@ cupr_status cache_free(timeline *line, const void *memory);
 CUresult cache_trim(cupr_device *device);
 
 static inline bool out_of_memory(CUresult result) {
-  return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY;
+  return result == CUDA_ERROR_OUT_OF_MEMORY || result == RESULT_NO_HOST_MEMORY || result == RESULT_PAST_LIMIT;
 }
 
 /* Only the memory whose work has finished. It sends no held work, so a submit lock may be held. */

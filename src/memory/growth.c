@@ -43,25 +43,39 @@ account *account_of(cupr_device *device, cupr_memory_kind kind, bool create) {
   return existing || !create ? existing : open_account(device, kind, slot);
 }
 
-static void count_growth(const pool *in, size_t bytes) {
-  in->account->stats.held_bytes += bytes;
-  in->account->stats.driver_allocations++;
+bool account_charge(account *owner, size_t bytes) {
+  ledger_lock();
+  const bool allowed = !owner->stats.limit_bytes || owner->stats.held_bytes + bytes <= owner->stats.limit_bytes;
+  if (allowed) owner->stats.held_bytes += bytes;
+  ledger_unlock();
+  return allowed;
+}
+
+void account_refund(account *owner, size_t bytes) {
+  ledger_lock();
+  owner->stats.held_bytes -= bytes;
+  ledger_unlock();
 }
 
 static CUresult add_segment(pool *in, size_t bytes, block **grown) {
+  account *const owner = in->account;
+  const size_t whole = round_up(bytes, SEGMENT_UNIT);
+  if (!account_charge(owner, whole)) return RESULT_PAST_LIMIT;
   backing memory;
-  const CUresult result = backing_get(in->account->device, in->account->kind, round_up(bytes, SEGMENT_UNIT), &memory);
-  if (result) return result;
+  const CUresult result = backing_get(owner->device, owner->kind, whole, &memory);
+  if (result) return account_refund(owner, whole), result;
   ledger_lock();
-  segment *const made = index_add_segment(&memory, in->account->kind, in, in->granule_shift);
+  segment *const made = index_add_segment(&memory, owner->kind, in, in->granule_shift);
   *grown = made && pool_carve(made->first, bytes, &in->idle) ? made->first : NULL;
   if (*grown)
-    count_growth(in, memory.bytes);
+    owner->stats.driver_allocations++;
   else if (made)
     index_drop_segment(made);
   ledger_unlock();
-  if (!*grown) backing_put(&memory);
-  return *grown ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
+  if (*grown) return CUDA_SUCCESS;
+  backing_put(&memory);
+  account_refund(owner, whole);
+  return RESULT_NO_HOST_MEMORY;
 }
 
 static CUresult add_arena(pool *in, size_t bytes) {
@@ -112,10 +126,14 @@ static CUresult extend_arena(pool *in, const timeline *line, size_t bytes, block
   ledger_unlock();
   if (!found) return CUDA_ERROR_NOT_FOUND;
   cupr_device *const device = in->account->device;
-  CUresult result = ON_DEVICE(device, driver_map(device->handle, claimed.gap->start, claimed.gap->bytes, in->piece));
+  const bool allowed = account_charge(in->account, claimed.gap->bytes);
+  CUresult result =
+      allowed ? ON_DEVICE(device, driver_map(device->handle, claimed.gap->start, claimed.gap->bytes, in->piece))
+              : RESULT_PAST_LIMIT;
+  if (result && allowed) account_refund(in->account, claimed.gap->bytes);
   ledger_lock();
   if (!result) {
-    count_growth(in, claimed.gap->bytes);
+    in->account->stats.driver_allocations++;
     if (!pool_carve(claimed.gap, bytes - (claimed.below ? claimed.below->bytes : 0), &in->idle))
       result = RESULT_NO_HOST_MEMORY;
   }

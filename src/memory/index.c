@@ -104,6 +104,8 @@ segment *index_segment(uintptr_t address) {
   return NULL;
 }
 
+segment *index_nth_segment(size_t nth) { return nth < entry_count ? entries[nth].segment : NULL; }
+
 static size_t highest_bit(uint64_t bits) { return 63 - (size_t)__builtin_clzll(bits); }
 
 static block *nearest_at_or_below(const segment *in, size_t granule) {

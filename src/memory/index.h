@@ -16,6 +16,9 @@ void index_remove_block(const block *live);
 
 segment *index_segment(uintptr_t address);
 
+/* By rising address; NULL past the last. */
+segment *index_nth_segment(size_t nth);
+
 /* Whether the address was in one of the last segments that were dropped. */
 bool index_was_ours(uintptr_t address);
 

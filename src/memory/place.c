@@ -16,7 +16,7 @@ SLOW_PATH static bool is_gone(uintptr_t address) {
 }
 
 void places_find(place *places, size_t count) {
-  unsigned suspects = 0;
+  uint64_t suspects = 0;
   ledger_lock();
   for (place *each = places; each < places + count; each++) {
     const uintptr_t address = each->address;
@@ -26,31 +26,36 @@ void places_find(place *places, size_t count) {
       *each = (place){.address = address,
                       .kind = found->segment->kind,
                       .block = &found->resource,
+                      .device = found->segment->memory.device,
                       .base = found->address,
                       .end = found->address + found->requested};
     else
       *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = in != NULL};
-    suspects |= (unsigned)(!found && !in && index_was_ours(address)) << (each - places);
+    suspects |= (uint64_t)(!found && !in && index_was_ours(address)) << (each - places);
   }
   ledger_unlock();
   for (size_t i = 0; suspects >> i; i++)
     if (suspects >> i & 1) places[i].dead = is_gone(places[i].address);
 }
 
-resource *place_block(uintptr_t address) {
+resource *place_block(uintptr_t address, const cupr_device *device) {
   const segment *in;
   block *const found = index_block(address, &in);
-  return found ? &found->resource : NULL;
+  return found && (found->segment->kind != CUPR_MEMORY_PAGEABLE || device->reaches_pageable) ? &found->resource : NULL;
+}
+
+/* The type alone would call managed memory "device". */
+cupr_memory_kind kind_of_foreign(driver_pointer pointer) {
+  return pointer.managed                      ? CUPR_MEMORY_MANAGED
+         : pointer.type == CU_MEMORYTYPE_HOST ? CUPR_MEMORY_PINNED
+         : pointer.type                       ? CUPR_MEMORY_DEVICE
+                                              : CUPR_MEMORY_PAGEABLE;
 }
 
 CUresult place_identify(cupr_device *device, place *foreign) {
   driver_pointer pointer = {0};
   const CUresult result = IN_CONTEXT(device, driver_describe_pointer(foreign->address, &pointer));
-  /* The type alone would call managed memory "device". */
-  foreign->kind = pointer.managed                      ? CUPR_MEMORY_MANAGED
-                  : pointer.type == CU_MEMORYTYPE_HOST ? CUPR_MEMORY_PINNED
-                  : pointer.type                       ? CUPR_MEMORY_DEVICE
-                                                       : CUPR_MEMORY_PAGEABLE;
+  foreign->kind = kind_of_foreign(pointer);
   return result;
 }
 
@@ -91,7 +96,7 @@ cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, c
 }
 
 SLOW_PATH cupr_status place_check_readable(const place *found, size_t bytes, const char *role) {
-  if (found->kind != CUPR_MEMORY_PAGEABLE ||
+  if (found->kind != CUPR_MEMORY_PAGEABLE || found->block ||
       (os_readable((void *)found->address) && os_readable((void *)(found->address + bytes - 1))))
     return CUPR_OK;
   return REFUSE("%s, %zu bytes at %p, is not memory that the CPU or CUDA knows. It may have been freed", role, bytes,

@@ -8,18 +8,20 @@ typedef struct place {
   uintptr_t address;
   cupr_memory_kind kind;
   resource *block;        /* NULL unless it is in a live block of ours, or just past the end of one */
+  cupr_device *device;    /* of that block */
   uintptr_t base, end;    /* of that block */
   bool dead;              /* in our memory, but in no live block */
   bool partly_registered; /* a range that the driver would refuse; its kind is pageable */
 } place;
 
 const char *kind_name(cupr_memory_kind kind);
+cupr_memory_kind kind_of_foreign(driver_pointer pointer);
 
-/* Looks each place's address up among our blocks, for a few places. What is not ours comes out as pageable. */
+/* Looks each place's address up among our blocks, for up to 32 places. What is not ours comes out as pageable. */
 void places_find(place *places, size_t count);
 
-/* Ledger held. Only the block. */
-resource *place_block(uintptr_t address);
+/* Ledger held. Only the block, and only if the device's kernels can reach it. */
+resource *place_block(uintptr_t address, const cupr_device *device);
 
 /* Asks the driver for the kind of a place that is not ours. */
 CUresult place_identify(cupr_device *device, place *foreign);

@@ -30,6 +30,10 @@ typedef struct account {
 /* Needs no lock. NULL if it does not exist and `create` is false, or without memory. */
 account *account_of(cupr_device *device, cupr_memory_kind kind, bool create);
 
+/* Ledger not held. Counts bytes as held before the driver is asked for them. False if they would pass the limit. */
+bool account_charge(account *owner, size_t bytes);
+void account_refund(account *owner, size_t bytes);
+
 /* The ledger is held for the rest, unless a comment says otherwise. */
 
 static inline heap *pool_heap_of(const pool *in, const timeline *line) {

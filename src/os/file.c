@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +44,49 @@ int os_read_file(const char *path, size_t limit, char **contents, size_t *bytes)
     *contents = NULL;
   }
   return error;
+}
+
+int os_file_describe(int descriptor, os_file_facts *facts) {
+  struct stat status;
+  if (fstat(descriptor, &status) != 0) return errno;
+  *facts = (os_file_facts){S_ISREG(status.st_mode), lseek(descriptor, 0, SEEK_CUR) >= 0,
+                           fcntl(descriptor, F_GETFL) & O_APPEND, (uint64_t)status.st_size};
+  return 0;
+}
+
+/* A closed pipe must be an error, and not the end of the process. */
+static ssize_t write_without_signal(int descriptor, const char *memory, size_t bytes) {
+  sigset_t pipe_signal, before;
+  sigemptyset(&pipe_signal);
+  sigaddset(&pipe_signal, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+  const ssize_t written = write(descriptor, memory, bytes);
+  const int error = errno;
+  if (written < (ssize_t)bytes && !sigismember(&before, SIGPIPE))
+    sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  errno = error;
+  return written;
+}
+
+int os_file_move(int descriptor, bool writing, char *memory, size_t bytes, int64_t offset) {
+  for (size_t done = 0; done < bytes;) {
+    char *const at = memory + done;
+    const size_t left = bytes - done;
+    const off_t position = offset + (off_t)done;
+    const ssize_t moved =
+        offset == OS_NEXT_BYTES
+            ? (writing ? write_without_signal(descriptor, at, left) : read(descriptor, at, left))
+            : (writing ? pwrite(descriptor, at, left, position) : pread(descriptor, at, left, position));
+    if (moved == 0) return OS_END_OF_FILE;
+    if (moved > 0)
+      done += (size_t)moved;
+    else if (errno == EAGAIN)
+      poll(&(struct pollfd){descriptor, writing ? POLLOUT : POLLIN, 0}, 1, -1);
+    else if (errno != EINTR)
+      return errno;
+  }
+  return 0;
 }
 
 static int highest_version_first(const void *a, const void *b) {

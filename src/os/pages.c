@@ -3,10 +3,13 @@
 #include "os/file.h"
 
 #include <errno.h>
+#include <linux/mempolicy.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -28,8 +31,22 @@ void *os_pages_map(size_t bytes) {
   if (before) munmap(mapped, before);
   munmap(pages + bytes, OS_HUGE_PAGE - before);
   madvise(pages, bytes, MADV_HUGEPAGE);
-  madvise(pages, bytes, MADV_DONTFORK);
   return pages;
+}
+
+void os_pages_dedicate(void *pages, size_t bytes, const char *pci_address) {
+  enum { MOST_NODES = 1024, BITS = 8 * sizeof(unsigned long) };
+  char path[OS_PATH_MAX], *text;
+  size_t length;
+  madvise(pages, whole_pages(bytes), MADV_DONTFORK);
+  snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/numa_node", pci_address);
+  if (os_read_file(path, 1 << 16, &text, &length) != 0) return;
+  const long node = strtol(text, NULL, 10);
+  free(text);
+  if (node < 0 || node >= MOST_NODES) return;
+  unsigned long nodes[MOST_NODES / BITS] = {0};
+  nodes[node / BITS] = 1UL << node % BITS;
+  syscall(SYS_mbind, pages, whole_pages(bytes), MPOL_PREFERRED, nodes, MOST_NODES + 1, 0);
 }
 
 void os_pages_unmap(void *pages, size_t bytes) { munmap(pages, whole_pages(bytes)); }

@@ -7,9 +7,13 @@
 
 enum { OS_SMALL_PAGE = 4096, OS_HUGE_PAGE = 2 << 20 };
 
-/* Untouched memory for pinning: on huge pages where the system gives them, and left out of forked children, so that
- * copy-on-write never moves it from under the GPU. NULL on failure. */
+/* Untouched memory, on huge pages where the system gives them. NULL on failure. */
 void *os_pages_map(size_t bytes);
+
+/* Before such pages are touched and pinned: prefers the NUMA node of a PCI device, and leaves them out of forked
+ * children, so that copy-on-write never moves them from under that device. */
+void os_pages_dedicate(void *pages, size_t bytes, const char *pci_address);
+
 void os_pages_unmap(void *pages, size_t bytes);
 
 /* How much could be touched now without swapping. SIZE_MAX if the system won't say. */

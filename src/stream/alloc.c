@@ -47,9 +47,10 @@ SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *requ
 /* A capture can't wait for work outside it, so it gets idle blocks, or its own. */
 SLOW_PATH static CUresult alloc_in_capture(capture *open, const cupr_stream *stream, cache_request *request,
                                            bool on_host, void **memory) {
-  if (!on_host && (*memory = capture_reuse(open, stream, request))) return CUDA_SUCCESS;
-  CUresult result = CUDA_SUCCESS;
-  if (!(*memory = cache_take(request, NULL)) && !(*memory = cache_take_after_polling(request, NULL, false)) &&
+  if (request->pool && !on_host && (*memory = capture_reuse(open, stream, request))) return CUDA_SUCCESS;
+  CUresult result = request->pool ? CUDA_SUCCESS : cache_alloc_dedicated(request, NULL, memory);
+  if (request->pool && !(*memory = cache_take(request, NULL)) &&
+      !(*memory = cache_take_after_polling(request, NULL, false)) &&
       out_of_memory(result = cache_grow(request, NULL, memory)))
     result = grow_after_trim(request, NULL, memory);
   if (result) return result;
@@ -72,6 +73,8 @@ HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_me
   CUresult result = capture_of(stream, &open);
   if (open)
     result = alloc_in_capture(open, stream, &request, on_host, memory);
+  else if (!result && !request.pool)
+    result = cache_alloc_dedicated(&request, stream->line, memory);
   else if (!result && !(*memory = cache_take(&request, stream->line)))
     result = alloc_on_miss(stream, &request, on_host, memory);
   return result ? cache_fail(&request, result) : CUPR_OK;

@@ -18,6 +18,8 @@ static CUresult issue_copy(const copy_work *copy, CUstream stream) {
   if (copy->route == ROUTE_UPLOAD)
     return cu.cuMemcpyHtoDAsync_v2(copy->to, (const void *)copy->from, copy->bytes, stream);
   if (copy->route == ROUTE_DOWNLOAD) return cu.cuMemcpyDtoHAsync_v2((void *)copy->to, copy->from, copy->bytes, stream);
+  if (copy->route == ROUTE_PEER)
+    return cu.cuMemcpyPeerAsync(copy->to, copy->to_context, copy->from, copy->from_context, copy->bytes, stream);
   return cu.cuMemcpyAsync(copy->to, copy->from, copy->bytes, stream);
 }
 
@@ -30,7 +32,7 @@ static CUresult issue_fill(const fill_work *fill, CUstream stream) {
 const char *work_call_name(const work *item) {
   static const char *const names[] = {"cupr_launch",       "cupr_copy",         "cupr_fill",
                                       "cupr_stream_call",  "cupr_event_record", "cupr_stream_wait",
-                                      "cupr_graph_launch", "cupr_graph_upload"};
+                                      "cupr_graph_launch", "cupr_graph_upload", "cupr_memory_prefetch"};
   return names[item->kind];
 }
 
@@ -44,6 +46,8 @@ CUresult work_issue(const work *item, CUstream stream) {
   case WORK_WAIT:
     return cu.cuStreamWaitEvent(stream, item->event.event, item->event.external ? CU_EVENT_WAIT_EXTERNAL : 0);
   case WORK_GRAPH: return cu.cuGraphLaunch(item->graph.executable, stream);
+  case WORK_PREFETCH:
+    return cu.cuMemPrefetchAsync(item->prefetch.address, item->prefetch.bytes, item->prefetch.place, stream);
   case WORK_UPLOAD: return cu.cuGraphUpload(item->graph.executable, stream);
   }
   return CUDA_ERROR_INVALID_VALUE;

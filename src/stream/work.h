@@ -13,7 +13,8 @@ typedef enum work_kind {
   WORK_RECORD,
   WORK_WAIT,
   WORK_GRAPH,
-  WORK_UPLOAD
+  WORK_UPLOAD,
+  WORK_PREFETCH
 } work_kind;
 
 typedef struct launch_work {
@@ -25,13 +26,15 @@ typedef struct launch_work {
   bool foreign; /* a pointer argument is to memory that is not ours */
 } launch_work;
 
-/* Naming the direction saves the driver from looking the addresses up. */
-typedef enum copy_route { ROUTE_ANY, ROUTE_UPLOAD, ROUTE_DOWNLOAD } copy_route;
+/* Naming the direction saves the driver from looking the addresses up. Between GPUs, naming the contexts lets it
+ * copy memory that the other GPU has no access to. */
+typedef enum copy_route { ROUTE_ANY, ROUTE_UPLOAD, ROUTE_DOWNLOAD, ROUTE_PEER } copy_route;
 
 typedef struct copy_work {
   uintptr_t to, from;
   size_t bytes;
   copy_route route;
+  CUcontext to_context, from_context; /* for ROUTE_PEER */
 } copy_work;
 
 typedef struct fill_work {
@@ -39,6 +42,12 @@ typedef struct fill_work {
   size_t count;
   uint32_t value, width; /* a width of 1, 2 or 4 bytes, to which `to` is aligned */
 } fill_work;
+
+typedef struct prefetch_work {
+  uintptr_t address;
+  size_t bytes;
+  CUdevice place;
+} prefetch_work;
 
 typedef struct host_work {
   CUhostFn function;
@@ -66,6 +75,7 @@ typedef struct work {
     launch_work launch;
     copy_work copy;
     fill_work fill;
+    prefetch_work prefetch;
     host_work host;
     event_work event;
     graph_work graph;

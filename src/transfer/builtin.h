@@ -4,12 +4,17 @@
 
 #include "module/module.h"
 
-typedef enum builtin { BUILTIN_FILL, BUILTIN_COUNT } builtin;
+typedef enum builtin { BUILTIN_FILL, BUILTIN_PIECES, BUILTIN_COUNT } builtin;
 
 /* As in kernels.cu; each launch checks the size. */
 typedef struct fill_pattern {
   unsigned char bytes[256];
 } fill_pattern;
+
+typedef struct piece_entry {
+  uintptr_t to, from;
+  size_t bytes;
+} piece_entry;
 
 /* Loads them on a device's first need, which takes the driver's PTX compiler some tens of milliseconds. */
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel);

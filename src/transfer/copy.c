@@ -30,7 +30,14 @@ cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes
 
 CUresult copy_build(const place *to, const place *from, size_t bytes, work_taker *take, void *taker) {
   resource *const touched[2] = {to->block, from->block};
-  return take(taker, &(work){WORK_COPY, 2, touched, .copy = {to->address, from->address, bytes, ROUTE_ANY}});
+  work item = {WORK_COPY, 2, touched, .copy = {.to = to->address, .from = from->address, .bytes = bytes}};
+  if (to->device && from->device && to->device != from->device && to->kind == CUPR_MEMORY_DEVICE &&
+      from->kind == CUPR_MEMORY_DEVICE) {
+    item.copy.route = ROUTE_PEER;
+    item.copy.to_context = to->device->context;
+    item.copy.from_context = from->device->context;
+  }
+  return take(taker, &item);
 }
 
 HOT_PATH static CUresult submit_copy(void *stream, const work *item) { return submit(stream, item, NULL); }
@@ -65,10 +72,10 @@ SLOW_PATH static cupr_status copy_on_host(cupr_stream *stream, const place *to, 
 static CUresult copy_pageable(cupr_stream *stream, const place *to, const place *from, size_t bytes, bool stage) {
   const bool upload = on_host(from);
   const work whole = {WORK_COPY, 1, upload ? &to->block : &from->block,
-                      .copy = {to->address, from->address, bytes, upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
+                      .copy = {to->address, from->address, bytes, .route = upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
   /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
   CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
-  if (result || (stage && staged_copy(stream, &whole, &result))) return result;
+  if (result || (stage && staged_copy(stream, &whole, NULL, &result))) return result;
   result = submit(stream, &whole, NULL);
   /* On return the driver has finished with a source, but only may have with a destination. */
   return result || upload ? result : stream_drain(stream);

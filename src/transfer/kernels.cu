@@ -29,3 +29,31 @@ extern "C" __global__ void cupr_fill_kernel(unsigned char *to, u64 bytes, unsign
   }
   for (u64 i = thread; i < words; i += stride) ((word *)(to + head))[i] = word{low, high};
 }
+
+struct piece_entry {
+  u64 to, from, bytes;
+};
+
+template <class Unit> __device__ void copy_by(const piece_entry &piece, unsigned lane) {
+  unsigned char *const to = (unsigned char *)piece.to;
+  const unsigned char *const from = (const unsigned char *)piece.from;
+  const unsigned bytes = (unsigned)piece.bytes, to_aligned = -piece.to % sizeof(Unit),
+                 head = to_aligned < bytes ? to_aligned : bytes;
+  const unsigned units = (bytes - head) / sizeof(Unit), tail = head + units * sizeof(Unit);
+  for (unsigned i = lane; i < units; i += 32) ((Unit *)(to + head))[i] = ((const Unit *)(from + head))[i];
+  if (lane < head) to[lane] = from[lane];
+  if (tail + lane < bytes) to[tail + lane] = from[tail + lane];
+}
+
+// A warp for each piece, by the widest unit in which its two ends are aligned alike.
+extern "C" __global__ void cupr_pieces_kernel(const piece_entry *table, unsigned count) {
+  const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
+  if (thread / 32 >= count) return;
+  const piece_entry piece = table[thread / 32];
+  if ((piece.to - piece.from) % sizeof(word) == 0)
+    copy_by<word>(piece, thread % 32);
+  else if ((piece.to - piece.from) % sizeof(unsigned) == 0)
+    copy_by<unsigned>(piece, thread % 32);
+  else
+    copy_by<unsigned char>(piece, thread % 32);
+}

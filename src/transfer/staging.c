@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "base/workers.h"
+#include "os/file.h"
 #include "os/pages.h"
 #include "transfer/ring.h"
 
@@ -26,6 +27,7 @@ static const size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
 typedef struct transfer {
   cupr_stream *stream;
   const work *whole;
+  file_end *file;
   ring *ring;
   job *job;
   bool upload;
@@ -47,13 +49,24 @@ static size_t bytes_in_chunks(const transfer *copy, size_t first, size_t count) 
   return min_size(count * copy->chunk_bytes, copy->whole->copy.bytes - first * copy->chunk_bytes);
 }
 
+void file_move(file_end *file, char *memory, size_t at, size_t bytes) {
+  if (file->error) return;
+  const int error = os_file_move(file->descriptor, file->writing, memory, bytes,
+                                 file->in_order ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
+  if (error) atomic_compare_exchange_strong(&file->error, &(int){0}, error);
+}
+
+static bool going_well(const transfer *copy) { return !copy->file || !copy->file->error; }
+
 static void move_piece(void *data, size_t piece) {
   transfer *const copy = data;
   const copy_work *const whole = &copy->whole->copy;
   const size_t offset = piece * copy->piece_bytes, chunk = offset / copy->chunk_bytes;
   const size_t bytes = min_size(copy->piece_bytes, whole->bytes - offset);
   char *const staged = ring_slot(copy->ring, chunk) + offset % copy->chunk_bytes;
-  if (!copy->upload)
+  if (copy->file)
+    file_move(copy->file, staged, offset, bytes);
+  else if (!copy->upload)
     os_copy_streaming((char *)whole->to + offset, staged, bytes);
   else if (whole->bytes <= LARGEST_STREAMED_UPLOAD)
     os_copy_streaming(staged, (const char *)whole->from + offset, bytes);
@@ -72,6 +85,11 @@ static bool moved(const transfer *copy, size_t chunk) {
   return chunk < copy->opened && !copy->progress[chunk % MAX_SLOTS].left;
 }
 
+CUresult ring_fence(cupr_stream *stream, use position) {
+  fence behind;
+  return timeline_fence(position, &behind) ? stream_drain(stream) : CUDA_SUCCESS;
+}
+
 /* One DMA for chunks whose slots lie side by side, and a fence right behind it. */
 static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
   work dma = *copy->whole;
@@ -80,11 +98,10 @@ static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
   dma.copy.from = copy->upload ? slot : dma.copy.from + offset;
   dma.copy.bytes = bytes_in_chunks(copy, first, count);
   use position;
-  fence behind;
   const CUresult result = submit(copy->stream, &dma, &position);
   if (result) return result;
   for (size_t i = 0; i < count; i++) ring_note_use(copy->ring, first + i, position);
-  return timeline_fence(position, &behind) ? stream_drain(copy->stream) : CUDA_SUCCESS;
+  return ring_fence(copy->stream, position);
 }
 
 /* Gives the next chunk to the CPU if the GPU is done with its slot. Blocks for that only when the CPU has nothing else.
@@ -110,6 +127,7 @@ static CUresult upload(transfer *copy) {
            ring_slot(copy->ring, copy->closed + ready) ==
                ring_slot(copy->ring, copy->closed) + ready * copy->chunk_bytes)
       ready++;
+    if (!going_well(copy)) break; /* after `ready`, so that no chunk with a failed piece goes out */
     CUresult result = CUDA_ERROR_NOT_READY;
     if (ready) {
       result = queue_dma(copy, copy->closed, ready);
@@ -128,7 +146,7 @@ static CUresult upload(transfer *copy) {
 /* The DMA into a slot needs no wait for an earlier upload out of it: they are on one stream. */
 static CUresult download(transfer *copy) {
   size_t queued = 0;
-  for (unsigned steps = 0; copy->closed < copy->chunks;) {
+  for (unsigned steps = 0; copy->closed < copy->chunks && going_well(copy);) {
     CUresult result = CUDA_ERROR_NOT_READY;
     if (moved(copy, copy->closed)) {
       copy->closed++;
@@ -146,10 +164,12 @@ static CUresult download(transfer *copy) {
   return CUDA_SUCCESS;
 }
 
-SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, ring *leased, size_t chunk_bytes) {
+SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, file_end *file, ring *leased,
+                                         size_t chunk_bytes) {
   const size_t bytes = whole->copy.bytes;
   transfer copy = {.stream = stream,
                    .whole = whole,
+                   .file = file,
                    .ring = leased,
                    .upload = whole->copy.route == ROUTE_UPLOAD,
                    .chunk_bytes = chunk_bytes,
@@ -158,7 +178,9 @@ SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole,
                    .chunks = round_up(bytes, chunk_bytes) / chunk_bytes,
                    .window = min_size(leased->slots, MAX_SLOTS)};
   job spare;
-  copy.job = job_begin(&spare, (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS), move_piece, &copy);
+  copy.job = job_begin(
+      &spare, file && file->in_order ? 0 : (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS),
+      move_piece, &copy);
   const CUresult result = copy.upload ? upload(&copy) : download(&copy);
   /* After a failure, workers may still be in the user's memory. */
   for (unsigned steps = 0; copy.closed < copy.opened;)
@@ -186,13 +208,14 @@ bool staging_pays(size_t bytes, bool upload) {
   return bytes < WORTH_SHARING ? !upload : bytes >= WORTH_WAKING || workers_in_demand();
 }
 
-bool staged_copy(cupr_stream *stream, const work *whole, CUresult *result) {
+bool staged_copy(cupr_stream *stream, const work *whole, file_end *file, CUresult *result) {
   const size_t bytes = whole->copy.bytes;
   const size_t chunk_bytes = power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
   ring *const leased = settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_bytes));
   if (!leased) return false;
-  const bool alone = whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
-  *result = alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, leased, chunk_bytes);
+  const bool alone = !file && whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
+  *result =
+      alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, file, leased, chunk_bytes);
   ring_return(leased);
   return true;
 }
@@ -209,5 +232,25 @@ void host_copy(void *to, const void *from, size_t bytes) {
     memcpy(to, from, bytes);
   else
     workers_run(round_up(bytes, LARGEST_PIECE) / LARGEST_PIECE, copy_piece,
-                &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, ROUTE_ANY});
+                &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, .route = ROUTE_ANY});
+}
+
+typedef struct host_file_copy {
+  file_end *file;
+  char *memory;
+  size_t bytes;
+} host_file_copy;
+
+static void move_file_piece(void *data, size_t piece) {
+  const host_file_copy *const whole = data;
+  const size_t at = piece * LARGEST_CHUNK;
+  file_move(whole->file, whole->memory + at, at, min_size(LARGEST_CHUNK, whole->bytes - at));
+}
+
+void file_move_on_host(file_end *file, char *memory, size_t bytes) {
+  if (file->in_order)
+    file_move(file, memory, 0, bytes);
+  else
+    workers_run(round_up(bytes, LARGEST_CHUNK) / LARGEST_CHUNK, move_file_piece,
+                &(host_file_copy){file, memory, bytes});
 }

@@ -73,6 +73,7 @@ const fact *FACTS(void) {
     FIELD(CUgraphNodeParams, conditional.type) FIELD(CUgraphNodeParams, conditional.size)
     FIELD(CUgraphNodeParams, conditional.phGraph_out) FIELD(CUgraphNodeParams, conditional.ctx)
     SIZE(CUgraphExecUpdateResultInfo) FIELD(CUgraphExecUpdateResultInfo, result)
+    SIZE(CUmem_advise) SIZE(CUmem_range_attribute)
     SIZE(CUmemLocation) FIELD(CUmemLocation, type) FIELD(CUmemLocation, id)
     SIZE(CUmemAllocationProp) FIELD(CUmemAllocationProp, type) FIELD(CUmemAllocationProp, requestedHandleTypes)
     FIELD(CUmemAllocationProp, location) FIELD(CUmemAllocationProp, allocFlags.gpuDirectRDMACapable)

@@ -1,0 +1,104 @@
+/* Many small pieces of malloc memory: cupr_copy_batch beside cuMemcpyBatchAsync. And a cached file, beside mmap. */
+#include "harness.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { PIECES = 1000, SETS = 16 };
+
+typedef struct batch {
+  bool ours;
+  size_t turn, sizes[PIECES];
+  cupr_piece pieces[SETS][PIECES]; /* each sample takes another part of the memory */
+  CUdeviceptr to[SETS][PIECES], from[SETS][PIECES];
+} batch;
+
+static void run_batch(void *data) {
+  batch *const job = data;
+  const size_t set = job->turn++ % SETS;
+  if (job->ours) {
+    CUPR_MUST(cupr_copy_batch(stream, job->pieces[set], PIECES));
+    CUPR_MUST(cupr_stream_sync(stream));
+  } else {
+    CUmemcpyAttributes attributes = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL};
+    MUST(DRIVER(cuMemcpyBatchAsync)(job->to[set], job->from[set], job->sizes, PIECES, &attributes, &(size_t){0}, 1,
+                                    baseline_stream));
+    MUST(cudaStreamSynchronize(baseline_stream));
+  }
+}
+
+static void compare_batches(size_t bytes, bool upload, double target) {
+  static batch jobs[2];
+  const size_t span = 2 * bytes * PIECES * SETS;
+  unsigned char *const source = random_memory(2 * span), *const host = memset(malloc(2 * span), 0, 2 * span), *device;
+  CUPR_MUST(CUPR_ALLOC(stream, 2 * span, &device));
+  CUPR_MUST(upload ? cupr_fill(stream, device, "", 1, 2 * span) : cupr_copy(stream, device, source, 2 * span));
+  CUPR_MUST(cupr_stream_sync(stream));
+  for (size_t ours = 0; ours < 2; ours++)
+    for (size_t i = 0; i < (size_t)SETS * PIECES; i++) {
+      const size_t at = ours * span + 2 * bytes * i;
+      const cupr_piece piece = {(upload ? device : host) + at, (upload ? source : device) + at, bytes};
+      jobs[ours].ours = ours;
+      jobs[ours].sizes[i % PIECES] = bytes;
+      jobs[ours].pieces[i / PIECES][i % PIECES] = piece;
+      jobs[ours].to[i / PIECES][i % PIECES] = (uintptr_t)piece.to;
+      jobs[ours].from[i / PIECES][i % PIECES] = (uintptr_t)piece.from;
+    }
+  contender all[] = {{.run = run_batch, .data = &jobs[0]}, {.run = run_batch, .data = &jobs[1]}};
+  race(all, 2, 2 * SETS + 1);
+  if (upload) CUPR_MUST(cupr_copy(stream, host, device, 2 * span));
+  for (size_t at = span; at < 2 * span; at += 2 * bytes) MUST(memcmp(host + at, source + at, bytes));
+  char label[64];
+  snprintf(label, sizeof label, "%s %d of %s", upload ? "upload" : "download", PIECES, size_text(bytes));
+  print_row(label, &all[0], &all[1], 1, MICROSECONDS, target);
+  cupr_free(stream, device);
+  free(source);
+  free(host);
+}
+
+void bench_batches(void) {
+  print_heading("Batches of pieces of malloc memory", "cuMemcpyBatchAsync");
+  for (int upload = 1; upload >= 0; upload--) {
+    compare_batches(256, upload, 10);
+    compare_batches(1001, upload, 0);
+    compare_batches(4 * KIB, upload, 3);
+  }
+}
+
+typedef struct file_copy {
+  int file;
+  void *device;
+} file_copy;
+
+static void run_mapped(void *data) {
+  const file_copy *const job = data;
+  void *const mapped = mmap(NULL, GIB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->file, 0);
+  MUST(mapped == MAP_FAILED || cudaMemcpyAsync(job->device, mapped, GIB, cudaMemcpyHostToDevice, baseline_stream) ||
+       cudaStreamSynchronize(baseline_stream));
+  munmap(mapped, GIB);
+}
+
+static void run_from_file(void *data) {
+  const file_copy *const job = data;
+  CUPR_MUST(cupr_copy_from_file(stream, job->device, job->file, 0, GIB));
+  CUPR_MUST(cupr_stream_sync(stream));
+}
+
+void bench_files(void) {
+  unsigned char *const contents = random_memory(GIB), *const back = malloc(GIB);
+  FILE *const file = tmpfile();
+  MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
+  file_copy jobs[] = {{fileno(file), NULL}, {fileno(file), NULL}};
+  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, NULL, &jobs[i].device));
+  contender all[] = {{.run = run_mapped, .data = &jobs[0]}, {.run = run_from_file, .data = &jobs[1]}};
+  race(all, 2, 7);
+  CUPR_MUST(cupr_copy(stream, back, jobs[1].device, GIB));
+  MUST(memcmp(back, contents, GIB));
+  print_heading("A file in the page cache", "mmap and cudaMemcpy");
+  print_row("1 GiB to the GPU", &all[0], &all[1], (double)GIB, GIGABYTES_PER_SECOND, 4);
+  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_release(jobs[i].device));
+  fclose(file);
+  free(contents);
+  free(back);
+}

@@ -1,0 +1,91 @@
+/* Copies between files and memory of any kind. */
+#include "os/file.h"
+#include "stream/capture.h"
+#include "transfer/staging.h"
+#include "transfer/transfer.h"
+
+#include <cuprum/transfer.h>
+
+#include <errno.h>
+#include <inttypes.h>
+
+static const size_t BOUNCE_BYTES = 4 * MIB;
+
+static cupr_status check_file(file_end *file, size_t bytes) {
+  os_file_facts facts;
+  const int error = os_file_describe(file->descriptor, &facts);
+  if (error) return FAIL(CUPR_ERR_IO, "cannot use file descriptor %d: %s", file->descriptor, os_error_text(error));
+  if (file->offset > INT64_MAX - bytes)
+    return REFUSE("the file offset %" PRIu64 " has overflowed, or is negative", file->offset);
+  /* Appending ignores the offset, so pieces that are written side by side would land in any order. */
+  const bool appends = file->writing && facts.appends;
+  file->in_order = !facts.seekable || appends;
+  if (!facts.seekable && file->offset) return REFUSE("a pipe or socket has no offsets. Give 0, for its next bytes");
+  if (appends && facts.regular && file->offset != facts.bytes)
+    return REFUSE("the file was opened to append, so it can be written only at its end, offset %" PRIu64, facts.bytes);
+  if (!file->writing && facts.regular && facts.bytes && file->offset + bytes > facts.bytes)
+    return FAIL(CUPR_ERR_IO, "cannot read %zu bytes from offset %" PRIu64 ": the file ends at %" PRIu64, bytes,
+                file->offset, facts.bytes);
+  return CUPR_OK;
+}
+
+/* With no ring to be had. */
+static cupr_status copy_by_bouncing(cupr_stream *stream, file_end *file, char *memory, size_t bytes) {
+  char *const bounce = malloc(min_size(bytes, BOUNCE_BYTES));
+  cupr_status status = bounce ? CUPR_OK : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy a file's bytes");
+  for (size_t at = 0, part; at < bytes && !status && !file->error; at += part) {
+    part = min_size(bytes - at, BOUNCE_BYTES);
+    if (file->writing) status = cupr_copy(stream, bounce, memory + at, part);
+    if (!status) file_move(file, bounce, at, part);
+    if (!file->writing && !file->error) status = cupr_copy(stream, memory + at, bounce, part);
+  }
+  free(bounce);
+  return status;
+}
+
+static cupr_status move(cupr_stream *stream, file_end *file, const place *memory, size_t bytes) {
+  const bool on_gpu = memory->kind == CUPR_MEMORY_DEVICE || memory->kind == CUPR_MEMORY_MANAGED;
+  /* A host call ahead of us may be about to write the file. */
+  if (!on_gpu || timeline_behind_host_call(stream->line))
+    CUPR_TRY(CHECK(stream_drain(stream), "cannot copy a file's bytes"));
+  if (!on_gpu) return file_move_on_host(file, (char *)memory->address, bytes), CUPR_OK;
+  const work whole = {
+      WORK_COPY, 1, &memory->block,
+      .copy = {memory->address, memory->address, bytes, .route = file->writing ? ROUTE_DOWNLOAD : ROUTE_UPLOAD}};
+  CUresult result;
+  if (!staged_copy(stream, &whole, file, &result))
+    return copy_by_bouncing(stream, file, (char *)memory->address, bytes);
+  return CHECK(result, "cannot copy a file's bytes");
+}
+
+static cupr_status copy_file(cupr_stream *stream, file_end *file, const void *address, size_t bytes) {
+  if (!bytes) return CUPR_OK;
+  place memory = {.address = (uintptr_t)address};
+  const char *const role = file->writing ? "the copy's source" : "the copy's destination";
+  places_find(&memory, 1);
+  CUPR_TRY(place_check_range(stream->device, &memory, bytes, role));
+  CUPR_TRY(place_check_readable(&memory, bytes, role));
+  if (stream_capturing(stream))
+    return FAIL(CUPR_ERR_CAPTURE, "a graph can't read or write a file. Copy it before or after the capture");
+  CUPR_TRY(check_file(file, bytes));
+  CUPR_TRY(move(stream, file, &memory, bytes));
+  const int error = file->error;
+  if (!error) return CUPR_OK;
+  return FAIL(CUPR_ERR_IO,
+              "cannot %s %zu bytes at offset %" PRIu64 " of file descriptor %d: %s%s. Some may have been copied",
+              file->writing ? "write" : "read", bytes, file->offset, file->descriptor,
+              error == OS_END_OF_FILE ? "it ended first" : os_error_text(error),
+              error == EINVAL  ? " (with O_DIRECT, the offset and size must be whole blocks)"
+              : error == EBADF ? " (it is not open for that)"
+                               : "");
+}
+
+cupr_status cupr_copy_from_file(cupr_stream *stream, void *to, int descriptor, uint64_t offset, size_t bytes) {
+  NEED_STREAM(stream);
+  return copy_file(stream, &(file_end){.descriptor = descriptor, .offset = offset}, to, bytes);
+}
+
+cupr_status cupr_copy_to_file(cupr_stream *stream, int descriptor, uint64_t offset, const void *from, size_t bytes) {
+  NEED_STREAM(stream);
+  return copy_file(stream, &(file_end){.descriptor = descriptor, .offset = offset, .writing = true}, from, bytes);
+}
