@@ -94,7 +94,7 @@ void bench_files(void) {
   contender all[] = {{.run = run_mapped, .data = &jobs[0]}, {.run = run_from_file, .data = &jobs[1]}};
   race(all, 2, 7);
   CUPR_MUST(cupr_copy(stream, back, jobs[1].device, GIB));
-  MUST(memcmp(back, contents, GIB));
+  MUST(!back || memcmp(back, contents, GIB) != 0);
   print_heading("A file in the page cache", "mmap and cudaMemcpy");
   print_row("1 GiB to the GPU", &all[0], &all[1], (double)GIB, GIGABYTES_PER_SECOND, 4);
   for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_release(jobs[i].device));

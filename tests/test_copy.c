@@ -211,6 +211,25 @@ TEST(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read) {
   cupr_free(stream, block);
 }
 
+TEST(host_memory_at_an_address_that_was_ours_is_asked_about_no_more_than_any_other) {
+  NEEDS_SIMULATOR();
+  char *gone, *const block = device_block(stream, 1), plain = 7;
+  OK(cupr_alloc_dedicated(gpu, 2 * MIB, &(cupr_memory_options){.kind = CUPR_MEMORY_REGISTERED}, (void **)&gone));
+  OK(cupr_release(gone));
+  assert_ptr_equal(mmap(gone, KIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0), gone);
+  const char *const sources[] = {gone, gone, &plain};
+  uint64_t questions[3];
+  for (size_t i = 0; i < 3; i++) {
+    const uint64_t before = sim->calls("cuPointerGetAttributes");
+    OK(cupr_copy(stream, block, sources[i], 1));
+    questions[i] = sim->calls("cuPointerGetAttributes") - before;
+    expect_bytes(stream, block, (unsigned char)*sources[i], 1);
+  }
+  assert_true(questions[0] > questions[1] && questions[1] <= questions[2]);
+  munmap(gone, KIB);
+  cupr_free(stream, block);
+}
+
 TEST(pinned_blocks_are_copied_even_when_the_gpu_is_full) {
   NEEDS_SIMULATOR();
   void *const from = memset(pinned_block(stream, KIB), 4, KIB), *const to = pinned_block(stream, KIB);
@@ -240,5 +259,6 @@ RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on),
           CASE(a_fill_writes_any_pattern_at_any_offset),
           CASE(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read),
+          CASE(host_memory_at_an_address_that_was_ours_is_asked_about_no_more_than_any_other),
           CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full),
           CASE(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another))

@@ -200,10 +200,10 @@ TEST(advice_and_prefetches_are_read_back) {
     OK(cupr_stream_sync(stream));
     assert_true(taken && advice_on(block, MIB).preferred == place && advice_on(block, MIB).last_prefetch == place);
   }
+  const int last = count > 1;
   OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_NO_PREFERENCE, CUPR_NOWHERE, NULL));
-  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_ACCESSED_BY, count - 1, NULL));
-  assert_true(advice_on(block, MIB).preferred == CUPR_NOWHERE &&
-              advice_on(block, MIB).accessed_by_gpus == 1U << (count - 1));
+  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_ACCESSED_BY, last, NULL));
+  assert_true(advice_on(block, MIB).preferred == CUPR_NOWHERE && advice_on(block, MIB).accessed_by_gpus == 1U << last);
   REFUSED("takes no advice", cupr_memory_advise(fixed, 1, CUPR_ADVICE_READ_MOSTLY, 0, NULL));
   REFUSED("past the end", cupr_memory_prefetch(stream, block, MIB + 1, 0, NULL));
   cupr_free(stream, block);

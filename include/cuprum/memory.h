@@ -35,8 +35,8 @@ typedef struct cupr_memory_options {
 } cupr_memory_options;
 
 /** A block from the cache, in stream order, with undefined contents; zero bytes give NULL. Memory that the CPU can
- * touch is ready for it on return. The block may outlive its stream, and be freed on any stream. Waits only when
- * memory has run out, and is CUPR_ERR_OUT_OF_MEMORY only after the cache has been given back. */
+ * touch is ready for it on return. The block may outlive its stream, and be freed on any stream. A cached block
+ * waits only when memory has run out. It is CUPR_ERR_OUT_OF_MEMORY only after the cache has been given back. */
 CUPR_CHECKED cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_options *options,
                                     void **memory);
 

@@ -20,6 +20,11 @@ bool index_was_ours(uintptr_t address) {
   return found;
 }
 
+void index_forget(uintptr_t address) {
+  for (size_t i = 0; i < REMEMBERED; i++)
+    if (address - dropped[i].base < dropped[i].bytes) dropped[i].bytes = 0;
+}
+
 /* How many segments start at or below the address. */
 static size_t count_up_to(uintptr_t address) {
   size_t low = 0, high = entry_count;

@@ -19,8 +19,9 @@ segment *index_segment(uintptr_t address);
 /* By rising address; NULL past the last. */
 segment *index_nth_segment(size_t nth);
 
-/* Whether the address was in one of the last segments that were dropped. */
+/* Whether the address was in one of the last segments that were dropped, and not since forgotten. */
 bool index_was_ours(uintptr_t address);
+void index_forget(uintptr_t address);
 
 /* The live block whose requested bytes hold the address, or end at it. *in gets index_segment. */
 block *index_block(uintptr_t address, const segment **in);

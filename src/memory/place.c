@@ -12,7 +12,13 @@ const char *kind_name(cupr_memory_kind kind) {
  * pageable memory, and crash the CPU. */
 SLOW_PATH static bool is_gone(uintptr_t address) {
   driver_pointer pointer;
-  return !driver_describe_pointer(address, &pointer) && !pointer.type && !os_readable((const void *)address);
+  if (driver_describe_pointer(address, &pointer) || pointer.type) return false;
+  if (!os_readable((const void *)address)) return true;
+  /* The system has handed the range out again, as to malloc, whose copies should not each pay for this question. */
+  ledger_lock();
+  index_forget(address);
+  ledger_unlock();
+  return false;
 }
 
 void places_find(place *places, size_t count) {

@@ -16,6 +16,9 @@
 /* Past LARGEST_PIECE a DMA of its own is as fast. Below FEWEST_PIECES so are single copies. */
 static const size_t LARGEST_PIECE = 64 * KIB, SLOT_BYTES = 512 * KIB, FEWEST_PIECES = 4, BYTES_IN_A_TASK = 16 * KIB;
 
+/* Each scattered piece starts with a cache miss, which takes as long as copying this many bytes. */
+static const size_t COST_OF_A_PIECE = 256;
+
 /* The driver keeps GPU memory in ranges of this size that hold no host memory. */
 static const size_t ADDRESS_WINDOW = 2 * MIB;
 
@@ -117,7 +120,7 @@ static void move_packed(void *data, size_t task) {
 
 static void move_group(group *slot, bool shared) {
   if (!slot->packed_bytes) return;
-  slot->per_task = shared ? max_size(1, slot->count * BYTES_IN_A_TASK / slot->packed_bytes) : slot->count;
+  slot->per_task = max_size(1, shared ? slot->count * BYTES_IN_A_TASK / slot->packed_bytes : slot->count);
   workers_run(round_up(slot->count, slot->per_task) / slot->per_task, move_packed, slot);
 }
 
@@ -201,7 +204,7 @@ static cupr_status run_packed(batch *whole, bool *done) {
     CUPR_TRY(CHECK(stream_drain(stream), "cannot copy the batch"));
   const char **const host = malloc(whole->packed_count * sizeof(char *));
   ring *const leased = host ? ring_lease(stream->line, SLOT_BYTES, SLOT_BYTES) : NULL;
-  const bool shared = staging_pays(bytes[ROAD_UP] + bytes[ROAD_DOWN], true);
+  const bool shared = staging_pays(bytes[ROAD_UP] + bytes[ROAD_DOWN] + whole->packed_count * COST_OF_A_PIECE, true);
   cupr_status status = CUPR_OK;
   if (leased && (bytes[ROAD_UP] || bytes[ROAD_ON_GPU]))
     status = run_pass(whole, kernel, leased, false, &chunk, host, shared);
