@@ -216,17 +216,18 @@ TEST(a_graph_keeps_its_memory_and_modules) {
   OK(cupr_release(input));
   OK(cupr_memory_trim(gpu));
   cupr_stream *const runner = new_stream();
+  void *others[2]; /* not freed between the rounds, or the second would only get the first again */
   for (int round = 0; round < 2; round++) { /* while the graph lives, and then while only its launch does */
     gate *const held = gate_close(runner);
     OK(cupr_graph_launch(runner, graph));
     if (round) cupr_graph_destroy(graph);
-    void *const other = device_block(stream, BYTES);
-    fill_bytes(stream, other, 0xff, BYTES);
+    fill_bytes(stream, others[round] = device_block(stream, BYTES), 0xff, BYTES);
     OK(cupr_stream_sync(stream));
-    cupr_free(stream, other);
     gate_open(held);
   }
+  OK(cupr_stream_sync(runner));
   expect_count(total, 6);
+  for (int round = 0; round < 2; round++) cupr_free(stream, others[round]);
 }
 
 TEST(a_launch_waits_for_what_the_graphs_blocks_inherited) {

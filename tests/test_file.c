@@ -26,6 +26,8 @@ TEST(a_file_goes_to_every_kind_and_back_at_any_offset) {
     assert_int_equal(read(file, back, bytes + 7), bytes + 7); /* from the start: its position has not moved */
     expect_same(back + 7, contents + offset, bytes);
     expect_bytes(stream, block + bytes, 0xee, 1);
+    OK(cupr_copy(stream, back, block, bytes)); /* the fill came first */
+    expect_same(back, contents + offset, bytes);
     close(file);
     free(contents);
     free(back);
