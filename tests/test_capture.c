@@ -1,32 +1,8 @@
-/* Captures: their state, their edges, their memory, and what does and does not ruin them. */
-#include "support.h"
+/* Captures: their state, their edges, and what does and does not ruin them. */
+#include "capturing.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-
-static const size_t BYTES = 4 * KIB;
-
-static void begin(void) {
-  NEEDS_CUDA(10010);
-  OK(cupr_capture_begin(stream, NULL));
-}
-
-static cupr_graph *end(void) {
-  cupr_graph *graph;
-  OK(cupr_capture_end(stream, &graph));
-  return graph;
-}
-
-static void launch_and_destroy(cupr_graph *graph, int times) {
-  while (times--) OK(cupr_graph_launch(stream, graph));
-  cupr_graph_destroy(graph);
-}
-
-static cupr_capture_info state_of(cupr_stream *on) {
-  cupr_capture_info info;
-  OK(cupr_capture_describe(on, &info));
-  return info;
-}
 
 TEST(captured_work_runs_at_each_launch_on_any_stream_and_not_before) {
   NEEDS_CUDA(10010);
@@ -121,6 +97,29 @@ TEST(events_cross_the_captures_edge) {
   launch_and_destroy(graph, 1); /* it keeps its events */
 }
 
+TEST(a_graph_waits_for_an_event_that_only_other_code_records) {
+  NEEDS_CUDA(11030);
+  unsigned *const value = new_counter(), *const seen = new_counter();
+  cupr_stream *const producer = new_stream();
+  cupr_event *const ready = new_event(false);
+  struct CUevent_st *const raw = cupr_event_handle(ready);
+  begin();
+  OK(cupr_stream_wait_external(stream, ready));
+  OK(CUPR_LAUNCH(stream, kernel("mix"), CUPR_GRID(1, 1), seen, value, 1, 0));
+  cupr_graph *const graph = end();
+  for (unsigned round = 1, wanted = 0; round <= 3; round++) {
+    stall(producer);
+    count_up(producer, value, 7);
+    OK(cupr_device_push(gpu));
+    assert_int_equal(RAW(cuEventRecord)(raw, cupr_stream_handle(producer)), 0);
+    OK(cupr_device_pop(gpu));
+    OK(cupr_graph_launch(stream, graph));
+    expect_count(seen, wanted = wanted * 33 + 7 * round + 1);
+  }
+  cupr_graph_destroy(graph);
+  cupr_event_destroy(ready);
+}
+
 TEST(a_record_that_only_orders_nodes_is_not_mistaken_for_a_real_one) {
   NEEDS_CUDA(11010);
   unsigned *const value = new_counter();
@@ -171,111 +170,6 @@ TEST(copies_and_fills_are_captured_but_pageable_ones_are_refused_harmlessly) {
   cupr_free(stream, source);
   cupr_free(stream, middle);
   cupr_free(stream, target);
-}
-
-typedef struct tally {
-  int runs, *total, *releases;
-} tally;
-
-static void run_tally(void *data) { ((tally *)data)->runs++; }
-
-static void release_tally(void *data) {
-  *((tally *)data)->total += ((tally *)data)->runs;
-  ++*((tally *)data)->releases;
-  free(data);
-}
-
-TEST(owned_data_lives_until_the_last_launch_is_over) {
-  for (int launches = -1; launches <= 5; launches += launches ? 1 : 5) { /* -1: no capture */
-    int total = 0, releases = 0;
-    if (launches >= 0) begin();
-    tally *const data = malloc(sizeof *data);
-    *data = (tally){0, &total, &releases};
-    OK(cupr_stream_call_owning(stream, run_tally, data, release_tally));
-    cupr_graph *const graph = launches >= 0 ? end() : NULL;
-    stall(stream);
-    if (graph) launch_and_destroy(graph, launches);
-    OK(cupr_stream_sync(stream));
-    assert_true(total == abs(launches) && releases == 1);
-  }
-}
-
-TEST(a_graph_keeps_its_memory_and_modules) {
-  NEEDS_CUDA(10010);
-  unsigned *const total = new_counter(), *const input = device_block(stream, BYTES);
-  cupr_module *module;
-  cupr_kernel *gather;
-  OK(cupr_module_compile(gpu, "__global__ void gather(unsigned *total, const unsigned *input) { *total += *input; }",
-                         NULL, &module));
-  OK(cupr_module_kernel(module, "gather", &gather));
-  OK(cupr_fill(stream, input, &(unsigned){3}, sizeof *input, 1));
-  begin();
-  OK(CUPR_LAUNCH(stream, gather, CUPR_GRID(1, 1), total, input));
-  cupr_graph *const graph = end();
-  cupr_module_destroy(module);
-  OK(cupr_release(input));
-  OK(cupr_memory_trim(gpu));
-  cupr_stream *const runner = new_stream();
-  void *others[2]; /* not freed between the rounds, or the second would only get the first again */
-  for (int round = 0; round < 2; round++) { /* while the graph lives, and then while only its launch does */
-    gate *const held = gate_close(runner);
-    OK(cupr_graph_launch(runner, graph));
-    if (round) cupr_graph_destroy(graph);
-    fill_bytes(stream, others[round] = device_block(stream, BYTES), 0xff, BYTES);
-    OK(cupr_stream_sync(stream));
-    gate_open(held);
-  }
-  OK(cupr_stream_sync(runner));
-  expect_count(total, 6);
-  for (int round = 0; round < 2; round++) cupr_free(stream, others[round]);
-}
-
-TEST(a_launch_waits_for_what_the_graphs_blocks_inherited) {
-  NEEDS_CUDA(10010);
-  cupr_stream *const first = new_stream();
-  void *const block = device_block(first, BYTES);
-  stall(first);
-  fill_bytes(first, block, 1, BYTES);
-  cupr_free(first, block);
-  assert_ptr_equal(device_block(first, BYTES), block);
-  begin();
-  fill_bytes(stream, block, 2, BYTES);
-  launch_and_destroy(end(), 1);
-  OK(cupr_stream_sync(stream));
-  OK(cupr_device_sync(gpu));
-  expect_bytes(stream, block, 2, BYTES);
-  cupr_free(stream, block);
-}
-
-TEST(a_capture_reuses_its_own_blocks_and_no_busy_ones) {
-  NEEDS_CUDA(10010);
-  unsigned *const total = new_counter();
-  cupr_stream *const fork = new_stream();
-  void *const busy = device_block(stream, BYTES), *const input = device_block(stream, BYTES);
-  gate *const held = gate_close(stream);
-  fill_bytes(stream, busy, 1, BYTES);
-  cupr_free(stream, busy);
-  begin();
-  hand_over(stream, fork);
-  cupr_free(stream, input);
-  unsigned *first = NULL;
-  for (int i = 0; i < 50; i++) {
-    unsigned *const scratch = device_block(stream, BYTES);
-    assert_true(scratch != busy && scratch != input && (!first || scratch == first));
-    cupr_stream *const user = i < 49 ? stream : fork; /* the last waits for the block's earlier lives */
-    fill_bytes(user, first = scratch, 0, BYTES);
-    count_up(user, scratch, (unsigned)i);
-    OK(cupr_copy(user, total, scratch, sizeof *total));
-    cupr_free(stream, scratch);
-  }
-  hand_over(fork, stream);
-  cupr_graph *const graph = end();
-  gate_open(held);
-  for (int i = 0; i < 8; i++) {
-    OK(cupr_graph_launch(stream, graph));
-    expect_count(total, 49);
-  }
-  cupr_graph_destroy(graph);
 }
 
 TEST(freeing_a_block_that_a_capturing_stream_has_used_leaves_the_capture_alone) {
@@ -434,60 +328,6 @@ TEST(a_graph_launched_in_a_capture_becomes_a_child) {
   expect_count(total, (1 * 33 + 3) * 33 + 3);
 }
 
-TEST(other_codes_capture_keeps_what_we_put_in_it_for_as_long_as_its_graph_lives) {
-  NEEDS_CUDA(11030);
-  unsigned *const total = new_counter();
-  cupr_stream *const fork = new_stream();
-  CUstream handle = cupr_stream_handle(stream);
-  CUgraph raw;
-  cupr_graph *graph;
-  OK(cupr_device_push(gpu));
-  assert_int_equal(RAW(cuStreamBeginCapture_v2)(handle, CU_STREAM_CAPTURE_MODE_GLOBAL), 0);
-  assert_true(state_of(stream).capturing);
-  unsigned *const scratch = device_block(stream, MIB);
-  hand_over(stream, fork);
-  OK(cupr_fill(fork, scratch, &(unsigned){4}, sizeof *scratch, 1));
-  hand_over(fork, stream);
-  OK(cupr_copy(stream, total, scratch, sizeof *total));
-  cupr_free(stream, scratch);
-  FAILS(CUPR_ERR_CAPTURE, "has not begun", cupr_capture_end(stream, &graph));
-  assert_int_equal(RAW(cuStreamEndCapture)(handle, &raw), 0);
-  OK(cupr_memory_trim(gpu));
-  OK(cupr_graph_borrow(gpu, raw, &graph));
-  assert_ptr_equal(cupr_graph_handle(graph), raw);
-  launch_and_destroy(graph, 1);
-  expect_count(total, 4);
-  assert_int_equal(RAW(cuGraphDestroy)(raw), 0);
-  OK(cupr_device_pop(gpu));
-  for (int tries = 0; tries < 40 && statistics(CUPR_MEMORY_DEVICE).held_bytes;
-       tries++) { /* the driver tells us later */
-    stall(stream);
-    OK(cupr_device_sync(gpu));
-    OK(cupr_memory_trim(gpu));
-  }
-  assert_int_equal(statistics(CUPR_MEMORY_DEVICE).held_bytes, 0);
-}
-
-TEST(parallel_branches_never_share_a_block_even_when_one_stream_follows_another) {
-  NEEDS_CUDA(10010);
-  cupr_event *const fork = new_event(false);
-  void *blocks[2];
-  begin();
-  OK(cupr_event_record(fork, stream));
-  for (size_t i = 0; i < 2; i++) {
-    cupr_stream *branch;
-    OK(cupr_stream_create(gpu, NULL, &branch));
-    OK(cupr_stream_wait(branch, fork));
-    fill_bytes(branch, blocks[i] = device_block(branch, BYTES), 1, BYTES);
-    cupr_free(branch, blocks[i]);
-    hand_over(branch, stream);
-    cupr_stream_destroy(branch);
-  }
-  assert_ptr_not_equal(blocks[0], blocks[1]);
-  cupr_capture_abort(stream);
-  cupr_event_destroy(fork);
-}
-
 TEST(an_event_is_itself_again_after_a_capture_that_gave_no_graph_or_only_borrowed_it) {
   NEEDS_CUDA(11030);
   cupr_event *const event = new_event(false);
@@ -506,17 +346,13 @@ TEST(an_event_is_itself_again_after_a_capture_that_gave_no_graph_or_only_borrowe
 
 RUN_TESTS(CASE(captured_work_runs_at_each_launch_on_any_stream_and_not_before),
           CASE(a_stream_says_whether_it_captures_and_in_which_capture), CASE(streams_fork_and_join_by_events),
-          CASE(events_cross_the_captures_edge), CASE(a_record_that_only_orders_nodes_is_not_mistaken_for_a_real_one),
+          CASE(events_cross_the_captures_edge), CASE(a_graph_waits_for_an_event_that_only_other_code_records),
+          CASE(a_record_that_only_orders_nodes_is_not_mistaken_for_a_real_one),
           CASE(copies_and_fills_are_captured_but_pageable_ones_are_refused_harmlessly),
-          CASE(owned_data_lives_until_the_last_launch_is_over), CASE(a_graph_keeps_its_memory_and_modules),
-          CASE(a_launch_waits_for_what_the_graphs_blocks_inherited),
-          CASE(a_capture_reuses_its_own_blocks_and_no_busy_ones),
           CASE(freeing_a_block_that_a_capturing_stream_has_used_leaves_the_capture_alone),
           CASE(releasing_things_inside_a_global_capture_leaves_it_alone),
           CASE(another_threads_work_never_ruins_a_capture_in_any_mode),
           CASE(a_ruined_capture_names_the_call_and_the_stream_goes_on),
           CASE(only_a_relaxed_capture_ends_on_another_thread_and_destroying_the_stream_aborts),
           CASE(a_graph_launched_in_a_capture_becomes_a_child),
-          CASE(other_codes_capture_keeps_what_we_put_in_it_for_as_long_as_its_graph_lives),
-          CASE(parallel_branches_never_share_a_block_even_when_one_stream_follows_another),
           CASE(an_event_is_itself_again_after_a_capture_that_gave_no_graph_or_only_borrowed_it))
