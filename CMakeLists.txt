@@ -14,6 +14,8 @@ set(CUPRUM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 include(GNUInstallDirs)
 include(cmake/compile.cmake)
 
+find_path(CUPRUM_DLPACK_HEADERS dlpack/dlpack.h DOC "The folder that holds dlpack/dlpack.h")
+
 add_subdirectory(src)
 add_subdirectory(sim)
 if(top_level)

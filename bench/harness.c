@@ -60,7 +60,12 @@ void print_heading(const char *title, const char *baseline_name) {
   printf("\n%-40s %21s %21s %8s %9s  %s\n", title, baseline_name, "cuprum", "ratio", "CPU time", "target");
 }
 
-static void print_figure(const contender *one, double amount, unit shown_as) {
+const char *note_target(bool met) {
+  missed += !met;
+  return met ? "" : " MISSED";
+}
+
+void print_figure(const contender *one, double amount, unit shown_as) {
   static const char *const names[] = {"GB/s", "ms", "us", "ns"};
   static const double per_second[] = {0, 1e3, 1e6, 1e9};
   const double figure =
@@ -76,10 +81,9 @@ void print_row(const char *label, const contender *baseline, const contender *ou
   printf("%-40s", label);
   print_figure(baseline, amount, shown_as);
   print_figure(ours, amount, shown_as);
-  printf(" %7.3gx %8.2fx", ratio, ours->cpu / baseline->cpu);
-  if (target > 0) printf("  %gx%s", target, ratio < target ? " MISSED" : "");
+  printf(ratio < 1000 ? " %7.3gx %8.2fx" : " %7.0fx %8.2fx", ratio, ours->cpu / baseline->cpu);
+  if (target > 0) printf("  %gx%s", target, note_target(ratio >= target));
   putchar('\n');
-  missed += ratio < target;
 }
 
 const char *size_text(size_t bytes) {
@@ -109,7 +113,8 @@ static const struct {
   const char *name;
   void (*run)(void);
 } parts[] = {{"copies", bench_copies},           {"small-copies", bench_small_copies},
-             {"allocations", bench_allocations}, {"pinning", bench_pinning},
+             {"allocations", bench_allocations}, {"footprint", bench_footprint},
+             {"pinning", bench_pinning},         {"boxes", bench_boxes},
              {"batches", bench_batches},         {"files", bench_files},
              {"launches", bench_launches},       {"loops", bench_loops}};
 

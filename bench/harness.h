@@ -47,6 +47,10 @@ void print_heading(const char *title, const char *baseline_name);
 void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
                double target);
 
+void print_figure(const contender *one, double amount, unit shown_as);
+/* Counts a miss, and gives the word for it. */
+const char *note_target(bool met);
+
 const char *size_text(size_t bytes);
 unsigned char *random_memory(size_t bytes); /* from malloc */
 cupr_kernel *compile_kernel(const char *source, const char *name);
@@ -54,7 +58,9 @@ cupr_kernel *compile_kernel(const char *source, const char *name);
 void bench_copies(void);
 void bench_small_copies(void);
 void bench_allocations(void);
+void bench_footprint(void);
 void bench_pinning(void);
+void bench_boxes(void);
 void bench_batches(void);
 void bench_files(void);
 void bench_launches(void);

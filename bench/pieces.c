@@ -1,9 +1,7 @@
-/* Many small pieces of malloc memory: cupr_copy_batch beside cuMemcpyBatchAsync. And a cached file, beside mmap. */
+/* Many small pieces of malloc memory: cupr_copy_batch beside cuMemcpyBatchAsync. */
 #include "harness.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum { PIECES = 1000, SETS = 16 };
 
@@ -64,41 +62,4 @@ void bench_batches(void) {
     compare_batches(1001, upload, 0);
     compare_batches(4 * KIB, upload, 3);
   }
-}
-
-typedef struct file_copy {
-  int file;
-  void *device;
-} file_copy;
-
-static void run_mapped(void *data) {
-  const file_copy *const job = data;
-  void *const mapped = mmap(NULL, GIB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->file, 0);
-  MUST(mapped == MAP_FAILED || cudaMemcpyAsync(job->device, mapped, GIB, cudaMemcpyHostToDevice, baseline_stream) ||
-       cudaStreamSynchronize(baseline_stream));
-  munmap(mapped, GIB);
-}
-
-static void run_from_file(void *data) {
-  const file_copy *const job = data;
-  CUPR_MUST(cupr_copy_from_file(stream, job->device, job->file, 0, GIB));
-  CUPR_MUST(cupr_stream_sync(stream));
-}
-
-void bench_files(void) {
-  unsigned char *const contents = random_memory(GIB), *const back = malloc(GIB);
-  FILE *const file = tmpfile();
-  MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
-  file_copy jobs[] = {{fileno(file), NULL}, {fileno(file), NULL}};
-  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, NULL, &jobs[i].device));
-  contender all[] = {{.run = run_mapped, .data = &jobs[0]}, {.run = run_from_file, .data = &jobs[1]}};
-  race(all, 2, 7);
-  CUPR_MUST(cupr_copy(stream, back, jobs[1].device, GIB));
-  MUST(!back || memcmp(back, contents, GIB) != 0);
-  print_heading("A file in the page cache", "mmap and cudaMemcpy");
-  print_row("1 GiB to the GPU", &all[0], &all[1], (double)GIB, GIGABYTES_PER_SECOND, 4);
-  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_release(jobs[i].device));
-  fclose(file);
-  free(contents);
-  free(back);
 }

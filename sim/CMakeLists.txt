@@ -5,7 +5,7 @@ target_include_directories(cuprum_sim PRIVATE ../src ../include)
 target_link_libraries(cuprum_sim PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cuprum_sim PRIVATE LINKER:-Bsymbolic)
 cuprum_embed(cuprum_sim ../src/transfer/kernels.ptx ../src/transfer/kernels.cu device/link.h device/runtime.hpp
-             device/maths.hpp device/sync.hpp)
+             device/maths.hpp device/sync.hpp device/texture.hpp)
 
 # ThreadSanitizer keeps one call stack for a thread, and a block's threads have one each.
 set_property(SOURCE threads.c PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)

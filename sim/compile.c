@@ -23,12 +23,16 @@ static const char maths_hpp[] = {
 static const char sync_hpp[] = {
 #include "sync.hpp.inc"
 };
+static const char texture_hpp[] = {
+#include "texture.hpp.inc"
+};
 
 enum {
   LINK_H,
   RUNTIME_HPP,
   MATHS_HPP,
   SYNC_HPP,
+  TEXTURE_HPP,
   HEADERS,
   SOURCE = HEADERS,
   PREPROCESSED,
@@ -37,9 +41,9 @@ enum {
   LOG,
   FILES
 };
-static const char *const file_names[FILES] = {"link.h",    "runtime.hpp", "maths.hpp",  "sync.hpp", "source.cu",
-                                              "source.ii", "kernels.ii",  "kernels.so", "log"};
-static const char *const headers[HEADERS] = {link_h, runtime_hpp, maths_hpp, sync_hpp};
+static const char *const file_names[FILES] = {"link.h",    "runtime.hpp", "maths.hpp",  "sync.hpp",   "texture.hpp",
+                                              "source.cu", "source.ii",   "kernels.ii", "kernels.so", "log"};
+static const char *const headers[HEADERS] = {link_h, runtime_hpp, maths_hpp, sync_hpp, texture_hpp};
 
 enum { MAX_FLAGS = 512, OWN_FLAGS = 32 };
 

@@ -96,6 +96,7 @@ static int attribute_value(CUdevice_attribute attribute) {
   case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
   case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: return MAX_THREADS;
   case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return MAX_BLOCK_Z;
+  case CU_DEVICE_ATTRIBUTE_MAX_PITCH:
   case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return INT32_MAX;
   case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
   case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return UINT16_MAX;
@@ -106,6 +107,12 @@ static int attribute_value(CUdevice_attribute attribute) {
   case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return RESIDENT_THREADS;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return sim_architecture() / 10;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return sim_architecture() % 10;
+  case CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT: return 512;
+  case CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT: return 32;
+  case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
+  case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
+  case CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR:
+  case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
   case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
   case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
   case CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
@@ -131,6 +138,32 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   NEED_DEVICE(device);
   REQUIRE(attribute > 0 && attribute <= last_attribute(), CUDA_ERROR_INVALID_VALUE);
   *value = sim_attribute(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+  ENTER(cuDeviceCanAccessPeer, NEEDS_INIT);
+  NEED_DEVICE(device);
+  NEED_DEVICE(peer);
+  *can = can_be_peers(device, peer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer) {
+  ENTER(cuDeviceGetP2PAttribute, NEEDS_INIT);
+  NEED_DEVICE(device);
+  REQUIRE(device != peer, CUDA_ERROR_INVALID_DEVICE);
+  *value = attribute != CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK && can_be_peers(device, peer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  ENTER(cuCtxEnablePeerAccess, NEEDS_CONTEXT);
+  PASS(capture_check_unsafe());
+  REQUIRE(peer && !flags, CUDA_ERROR_INVALID_VALUE);
+  REQUIRE(can_be_peers(current_context()->ordinal, peer->ordinal), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  REQUIRE(!(current_context()->peers >> peer->ordinal & 1), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  current_context()->peers |= 1U << peer->ordinal;
   return CUDA_SUCCESS;
 }
 

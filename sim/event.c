@@ -1,7 +1,10 @@
 /* Events. Handles are reused, the last one freed first. */
 #include "graph.h"
+#include "sharing.h"
 
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 struct CUevent_st {
   CUevent next;
@@ -10,27 +13,59 @@ struct CUevent_st {
   point place;
   captured_point mark; /* instead, if its latest record was captured */
   double milliseconds;
+  struct shared_event *shared; /* instead, if other processes can have it */
+  int file;
 };
+
+/* Counts records: those made, and the latest that has happened. It stays mapped, for the sake of queued work. */
+typedef struct shared_event {
+  _Atomic uint64_t recorded, reached;
+} shared_event;
 
 static CUevent spare_events;
 
 #define NEED_EVENT(event) REQUIRE((event) && (event)->context, CUDA_ERROR_INVALID_HANDLE)
 
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-  ENTER(cuEventCreate, NEEDS_CONTEXT);
+/* Takes over the file, which is -1 for an event that is not shared. */
+static CUresult create(CUevent *event, bool timing, int file) {
+  shared_event *const shared =
+      file < 0 ? NULL : mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (!spare_events) spare_events = new_handle(sizeof *spare_events);
-  REQUIRE(spare_events, CUDA_ERROR_OUT_OF_MEMORY);
+  if (!spare_events || shared == MAP_FAILED) return close(file), CUDA_ERROR_OUT_OF_MEMORY;
   *event = spare_events;
   spare_events = (*event)->next;
-  **event = (struct CUevent_st){.context = current_context(), .timing = !(flags & CU_EVENT_DISABLE_TIMING)};
+  **event = (struct CUevent_st){.context = current_context(), .timing = timing, .shared = shared, .file = file};
   sim.census.events++;
   return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+  ENTER(cuEventCreate, NEEDS_CONTEXT);
+  int file = -1;
+  REQUIRE(flags != CU_EVENT_INTERPROCESS, CUDA_ERROR_INVALID_VALUE);
+  if (flags & CU_EVENT_INTERPROCESS) PASS(shared_file_create(sizeof(shared_event), &file));
+  return create(event, !(flags & CU_EVENT_DISABLE_TIMING), file);
+}
+
+CUresult cuIpcGetEventHandle(CUipcEventHandle *handle, CUevent event) {
+  ENTER(cuIpcGetEventHandle, NEEDS_CONTEXT);
+  REQUIRE(event && event->shared, CUDA_ERROR_INVALID_HANDLE);
+  *handle = shared_file_handle(event->file);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
+  ENTER(cuIpcOpenEventHandle, NEEDS_CONTEXT);
+  int file;
+  PASS(shared_file_open(handle, &file));
+  return create(event, false, file);
 }
 
 CUresult cuEventDestroy_v2(CUevent event) {
   ENTER(cuEventDestroy_v2, NEEDS_CONTEXT);
   NEED_EVENT(event);
   free(event->mark.tips.items);
+  if (event->shared) close(event->file);
   *event = (struct CUevent_st){.next = spare_events};
   spare_events = event;
   sim.census.events--;
@@ -52,9 +87,17 @@ static void stamp(const action *self, CUresult fault) {
     record->event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+static CUresult push(queue *line, action *work) {
+  REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
+  queue_push(line, work);
+  return CUDA_SUCCESS;
+}
+
 CUresult event_record_on(CUevent event, queue *line) {
   static const action_type stamp_type = {.finish = stamp};
   NEED_EVENT(event);
+  if (event->shared)
+    return push(line, action_on_value((uintptr_t)&event->shared->reached, ++event->shared->recorded, true, -1));
   event->mark.capture = 0;
   event->place = (point){line, line->queued + event->timing};
   if (!event->timing) return CUDA_SUCCESS;
@@ -67,10 +110,9 @@ CUresult event_record_on(CUevent event, queue *line) {
 
 CUresult event_wait_on(CUevent event, queue *line) {
   NEED_EVENT(event);
-  action *const wait = action_waiting_for(event->place);
-  REQUIRE(wait, CUDA_ERROR_OUT_OF_MEMORY);
-  queue_push(line, wait);
-  return CUDA_SUCCESS;
+  return push(line, event->shared ? action_on_value((uintptr_t)&event->shared->reached, event->shared->recorded, true,
+                                                    CU_STREAM_WAIT_VALUE_GEQ)
+                                  : action_waiting_for(event->place));
 }
 
 static CUresult record(CUevent event, CUstream stream, unsigned flags) {
@@ -116,6 +158,13 @@ static CUresult settle_event(CUevent event, bool wait) {
   NEED_EVENT(event);
   if (event->mark.capture) return capture_refuse_marked(&event->mark);
   PASS(capture_check_unsafe());
+  const shared_event *const shared = event->shared;
+  for (const uint64_t wanted = shared ? shared->recorded : 0; shared && shared->reached < wanted;) {
+    REQUIRE(wait, CUDA_ERROR_NOT_READY);
+    pthread_mutex_unlock(&sim.lock);
+    usleep(POLL_US);
+    pthread_mutex_lock(&sim.lock);
+  }
   return point_settle(event->place, wait);
 }
 

@@ -69,6 +69,8 @@ CUresult host_node_action(const CUDA_HOST_NODE_PARAMS *call, action **made);
 /* All but the arguments. */
 void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch);
 
+/* For a valid stream. Takes over the action, and waits where the driver would. An array's address is 0. */
+CUresult submit_copy(CUstream stream, action *copy, uintptr_t to, uintptr_t from);
 /* Whether an executable's node could be changed from one to the other. */
 bool transfer_can_become(const action *old, const action *next);
 

@@ -2,12 +2,13 @@
 
 #include "graph.h"
 #include "os/pages.h"
+#include "regions.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const size_t LARGE_PAGE = 2 * MIB, SMALL_OFFSET = 512, SPARE_ADDRESSES = 32 * GIB;
+static const size_t SMALL_OFFSET = 512, SPARE_ADDRESSES = 32 * GIB;
 
 enum { GARBAGE = 0xd7, RED_ZONE = 256 };
 
@@ -15,59 +16,15 @@ enum { GARBAGE = 0xd7, RED_ZONE = 256 };
 void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));   // NOLINT
 void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak)); // NOLINT
 
-typedef struct region_list {
-  region *items; /* by rising address, and disjoint */
-  size_t count;
-} region_list;
-
-typedef struct physical {
-  CUcontext context;
-  size_t bytes;
-  unsigned references;
-} physical;
-
-static region_list regions;
-static region_list taken; /* the device addresses in use: allocations with their margins, and reservations */
+region_list regions, taken;
 static uintptr_t space, space_used, space_end;
 static unsigned unprotected;
 
-static size_t count_up_to(const region_list *list, uintptr_t address) {
-  size_t low = 0, high = list->count;
-  while (low < high) {
-    const size_t middle = (low + high) / 2;
-    if (list->items[middle].base <= address)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
-}
-
-static region *overlapping(const region_list *list, uintptr_t address, size_t bytes) {
-  const size_t count = count_up_to(list, address + bytes - 1);
-  region *const last = count ? &list->items[count - 1] : NULL;
-  return last && last->base + last->bytes > address ? last : NULL;
-}
-
-static CUresult insert(region_list *list, region added) {
-  region *const grown = realloc(list->items, (list->count + 1) * sizeof *grown);
-  REQUIRE(grown, CUDA_ERROR_OUT_OF_MEMORY);
-  list->items = grown;
-  const size_t at = count_up_to(list, added.base);
-  memmove(grown + at + 1, grown + at, (list->count++ - at) * sizeof *grown);
-  grown[at] = added;
-  return CUDA_SUCCESS;
-}
-
-static region erase(region_list *list, region *gone) {
-  const region copy = *gone;
-  memmove(gone, gone + 1, (size_t)(list->items + --list->count - gone) * sizeof *gone);
-  return copy;
-}
-
-static region *starting_at(const region_list *list, uintptr_t address, region_type type) {
-  region *const found = overlapping(list, address, 1);
-  return found && found->base == address && found->type == type ? found : NULL;
+bool reaches(CUcontext context, uintptr_t address) {
+  const region *const found = region_at(address);
+  if (found->type == REGION_MAPPED) return found->readers >> context->ordinal & 1;
+  if (found->context == context || !in_device_space(address)) return true;
+  return found->pool ? pool_lets_in(found->pool, context) : context->peers >> found->context->ordinal & 1;
 }
 
 const region *region_at(uintptr_t address) { return overlapping(&regions, address, 1); }
@@ -108,7 +65,7 @@ void memory_protect(void) {
 }
 
 /* The lowest addresses that fit, so that freed ones come back soon. */
-static CUresult take_addresses(size_t bytes, size_t alignment, region_type type, uintptr_t *address) {
+CUresult take_addresses(size_t bytes, size_t alignment, region_type type, uintptr_t *address) {
   *address = round_up(space, alignment);
   for (const region *other = taken.items; other < taken.items + taken.count && other->base < *address + bytes; other++)
     *address = max_size(*address, round_up(other->base + other->bytes, alignment));
@@ -120,19 +77,19 @@ static CUresult take_addresses(size_t bytes, size_t alignment, region_type type,
   return insert(&taken, (region){.base = *address, .bytes = bytes, .type = type});
 }
 
-static CUresult charge(CUcontext context, size_t bytes) {
+CUresult memory_charge(CUcontext context, size_t bytes) {
   REQUIRE(bytes <= sim.memory_bytes - context->used_bytes, CUDA_ERROR_OUT_OF_MEMORY);
   context->used_bytes += bytes;
   sim.census.device_bytes += bytes;
   return CUDA_SUCCESS;
 }
 
-static void refund(CUcontext context, size_t bytes) {
+void memory_refund(CUcontext context, size_t bytes) {
   context->used_bytes -= bytes;
   sim.census.device_bytes -= bytes;
 }
 
-static void fill_with_garbage(uintptr_t address, size_t bytes) {
+void fill_with_garbage(uintptr_t address, size_t bytes) {
   memory_unprotect();
   memset((void *)address, GARBAGE, bytes);
   memory_protect();
@@ -146,33 +103,57 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
 }
 
 /* As on a GPU, a large allocation is aligned to a large page and a small one only to 512 bytes. */
+CUresult device_alloc(size_t bytes, region_type type, region **made) {
+  REQUIRE(bytes, CUDA_ERROR_INVALID_VALUE);
+  const size_t charged = type == REGION_IMPORTED ? 0 : bytes;
+  PASS(memory_charge(current_context(), charged));
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = bytes < LARGE_PAGE ? SMALL_OFFSET : 0;
+  uintptr_t base;
+  CUresult result = take_addresses(round_up(offset + bytes + RED_ZONE, page), offset ? page : LARGE_PAGE, type, &base);
+  if (!result &&
+      (result = insert(&regions, (region){base + offset, bytes, type, current_context(), .accessible = true})))
+    erase(&taken, overlapping(&taken, base, 1));
+  if (result) return memory_refund(current_context(), charged), result;
+  *made = overlapping(&regions, base + offset, 1);
+  fill_with_garbage(base + offset, charged);
+  if (__asan_poison_memory_region) __asan_poison_memory_region((void *)(base + offset + bytes), RED_ZONE);
+  return CUDA_SUCCESS;
+}
+
+bool memory_remap(uintptr_t address, size_t bytes, int file) {
+  const int flags = MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED);
+  return mmap((void *)address, bytes, unprotected ? PROT_READ | PROT_WRITE : PROT_NONE, flags, file, 0) != MAP_FAILED;
+}
+
+void device_free(uintptr_t address) {
+  const region gone = erase(&regions, overlapping(&regions, address, 1));
+  const region pages = erase(&taken, overlapping(&taken, address, 1));
+  if (__asan_unpoison_memory_region) __asan_unpoison_memory_region((void *)(gone.base + gone.bytes), RED_ZONE);
+  if (gone.type != REGION_IMPORTED) memory_refund(gone.context, gone.bytes);
+  if (gone.file) memory_remap(pages.base, pages.bytes, -1), close(gone.file);
+  madvise((void *)pages.base, pages.bytes, MADV_DONTNEED);
+}
+
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
   ENTER(cuMemAlloc_v2, NEEDS_CONTEXT);
   PASS(capture_check_unsafe());
-  REQUIRE(bytes, CUDA_ERROR_INVALID_VALUE);
-  PASS(charge(current_context(), bytes));
-  const size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = bytes < LARGE_PAGE ? SMALL_OFFSET : 0;
-  uintptr_t base;
-  CUresult result =
-      take_addresses(round_up(offset + bytes + RED_ZONE, page), offset ? page : LARGE_PAGE, REGION_DEVICE, &base);
-  if (!result &&
-      (result = insert(&regions, (region){base + offset, bytes, REGION_DEVICE, current_context(), true, NULL, NULL})))
-    erase(&taken, overlapping(&taken, base, 1));
-  if (result) return refund(current_context(), bytes), result;
-  *address = base + offset;
-  fill_with_garbage(*address, bytes);
-  if (__asan_poison_memory_region) __asan_poison_memory_region((void *)(*address + bytes), RED_ZONE);
+  region *made;
+  PASS(device_alloc(bytes, REGION_DEVICE, &made));
+  *address = made->base;
   return CUDA_SUCCESS;
 }
 
 /* The driver waits for the whole context before it frees. */
-static CUresult await_and_erase(uintptr_t address, region_type type, region *gone) {
+static CUresult await_context_of(uintptr_t address, region_type type) {
   REQUIRE(starting_at(&regions, address, type), CUDA_ERROR_INVALID_VALUE);
   PASS(capture_check_unsafe());
   PASS(context_await(region_at(address)->context));
-  region *const found = starting_at(&regions, address, type);
-  REQUIRE(found, CUDA_ERROR_INVALID_VALUE);
-  *gone = erase(&regions, found);
+  return starting_at(&regions, address, type) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult await_and_erase(uintptr_t address, region_type type, region *gone) {
+  PASS(await_context_of(address, type));
+  *gone = erase(&regions, overlapping(&regions, address, 1));
   return CUDA_SUCCESS;
 }
 
@@ -185,11 +166,9 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     munmap((void *)gone.base, round_up(gone.bytes, LARGE_PAGE));
     return CUDA_SUCCESS;
   }
-  PASS(await_and_erase(address, REGION_DEVICE, &gone));
-  if (__asan_unpoison_memory_region) __asan_unpoison_memory_region((void *)(gone.base + gone.bytes), RED_ZONE);
-  refund(gone.context, gone.bytes);
-  const region pages = erase(&taken, overlapping(&taken, address, 1));
-  madvise((void *)pages.base, pages.bytes, MADV_DONTNEED);
+  if (starting_at(&regions, address, REGION_POOLED)) return pool_free(address), CUDA_SUCCESS; /* with no wait */
+  PASS(await_context_of(address, REGION_DEVICE));
+  device_free(address);
   return CUDA_SUCCESS;
 }
 
@@ -202,7 +181,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
   managed_state *const state = malloc(sizeof *state);
   *address = (uintptr_t)pages;
   if (pages && state &&
-      !insert(&regions, (region){*address, bytes, REGION_MANAGED, current_context(), true, NULL, state})) {
+      !insert(&regions, (region){*address, bytes, REGION_MANAGED, current_context(), true, .managed = state})) {
     *state = (managed_state){.preferred = CU_DEVICE_INVALID, .last_prefetch = CU_DEVICE_INVALID};
     memset(pages, GARBAGE, bytes);
     return CUDA_SUCCESS;
@@ -222,7 +201,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr a
 }
 
 static CUresult pin(void *address, size_t bytes, region_type type) {
-  PASS(insert(&regions, (region){(uintptr_t)address, bytes, type, current_context(), true, NULL, NULL}));
+  PASS(insert(&regions, (region){(uintptr_t)address, bytes, type, current_context(), .accessible = true}));
   sim.census.pinned_bytes += bytes;
   return CUDA_SUCCESS;
 }
@@ -274,7 +253,7 @@ static CUresult pointer_attribute(const region *found, uintptr_t address, CUpoin
           CUDA_ERROR_INVALID_VALUE);
   switch (attribute) {
   case CU_POINTER_ATTRIBUTE_CONTEXT:
-    *(CUcontext *)value = found && found->type != REGION_MAPPED ? found->context : NULL;
+    *(CUcontext *)value = found && found->type != REGION_MAPPED && !found->pool ? found->context : NULL;
     break;
   case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
     *(unsigned *)value = !found ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
@@ -293,104 +272,5 @@ static CUresult pointer_attribute(const region *found, uintptr_t address, CUpoin
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address) {
   ENTER(cuPointerGetAttributes, NEEDS_INIT);
   for (unsigned i = 0; i < count; i++) PASS(pointer_attribute(region_at(address), address, attributes[i], values[i]));
-  return CUDA_SUCCESS;
-}
-
-static bool in_large_pages(uintptr_t address, size_t bytes) { return bytes && (address | bytes) % LARGE_PAGE == 0; }
-
-static bool names_a_device(CUmemLocation location) {
-  return location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id >= 0 && location.id < sim.device_count;
-}
-
-CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
-                                       CUmemAllocationGranularity_flags which) {
-  ENTER(cuMemGetAllocationGranularity, NEEDS_INIT);
-  REQUIRE(names_a_device(properties->location) && (unsigned)which <= 1, CUDA_ERROR_INVALID_VALUE);
-  *bytes = LARGE_PAGE;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted,
-                             unsigned long long flags) {
-  ENTER(cuMemAddressReserve, NEEDS_INIT);
-  REQUIRE(in_large_pages(wanted, bytes) && !flags, CUDA_ERROR_INVALID_VALUE);
-  uintptr_t base;
-  PASS(take_addresses(bytes, max_size(alignment, LARGE_PAGE), REGION_RESERVED, &base));
-  *address = base;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
-  ENTER(cuMemAddressFree, NEEDS_INIT);
-  region *const found = starting_at(&taken, address, REGION_RESERVED);
-  REQUIRE(found && found->bytes == bytes && !overlapping(&regions, address, bytes), CUDA_ERROR_INVALID_VALUE);
-  erase(&taken, found);
-  return CUDA_SUCCESS;
-}
-
-static void let_go(physical *memory) {
-  if (--memory->references) return;
-  refund(memory->context, memory->bytes);
-  free(memory);
-}
-
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties,
-                     unsigned long long flags) {
-  ENTER(cuMemCreate, NEEDS_INIT);
-  REQUIRE(in_large_pages(0, bytes) && !flags && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-              names_a_device(properties->location),
-          CUDA_ERROR_INVALID_VALUE);
-  CUcontext context = &sim.contexts[properties->location.id];
-  PASS(charge(context, bytes));
-  physical *const made = malloc(sizeof *made);
-  if (!made) return refund(context, bytes), CUDA_ERROR_OUT_OF_MEMORY;
-  *made = (physical){context, bytes, 1};
-  *handle = (uintptr_t)made;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  ENTER(cuMemRelease, NEEDS_INIT);
-  let_go((physical *)handle);
-  return CUDA_SUCCESS;
-}
-
-/* The contents live at the address, so they do not follow the memory to another mapping. */
-CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
-                  unsigned long long flags) {
-  ENTER(cuMemMap, NEEDS_INIT);
-  physical *const memory = (physical *)handle;
-  const region *const reserved = overlapping(&taken, address, 1);
-  REQUIRE(in_large_pages(address, bytes) && !offset && !flags && bytes == memory->bytes && reserved &&
-              reserved->type == REGION_RESERVED && address + bytes <= reserved->base + reserved->bytes &&
-              !overlapping(&regions, address, bytes),
-          CUDA_ERROR_INVALID_VALUE);
-  PASS(insert(&regions, (region){address, bytes, REGION_MAPPED, memory->context, false, memory, NULL}));
-  memory->references++;
-  fill_with_garbage(address, bytes);
-  return CUDA_SUCCESS;
-}
-
-static bool whole_mappings(uintptr_t address, size_t bytes) {
-  const uintptr_t end = address + bytes;
-  for (const region *part; address < end && (part = starting_at(&regions, address, REGION_MAPPED));)
-    address += part->bytes;
-  return bytes && address == end;
-}
-
-CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count) {
-  ENTER(cuMemSetAccess, NEEDS_INIT);
-  REQUIRE(whole_mappings(address, bytes) && count && names_a_device(access->location), CUDA_ERROR_INVALID_VALUE);
-  for (uintptr_t at = address; at < address + bytes; at += region_at(at)->bytes)
-    overlapping(&regions, at, 1)->accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-  return CUDA_SUCCESS;
-}
-
-/* Unlike cuMemFree, this does not wait: queued work that uses the range will fault. */
-CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
-  ENTER(cuMemUnmap, NEEDS_INIT);
-  REQUIRE(whole_mappings(address, bytes), CUDA_ERROR_INVALID_VALUE);
-  for (region *part; (part = overlapping(&regions, address, bytes));) let_go(erase(&regions, part).physical);
-  madvise((void *)address, bytes, MADV_DONTNEED);
   return CUDA_SUCCESS;
 }

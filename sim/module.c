@@ -170,8 +170,9 @@ static CUresult check_launch(const action *self) {
     uintptr_t address = 0;
     if (kernel->parameters[i].kind == SIM_POINTER)
       memcpy(&address, launch->arguments + parameter_offset(kernel, i), sizeof address);
-    REQUIRE(!in_device_space(address) || range_valid(address, 1) || range_valid(address - 1, 1),
-            CUDA_ERROR_ILLEGAL_ADDRESS);
+    if (!in_device_space(address)) continue;
+    address -= !range_valid(address, 1); /* one past the end */
+    REQUIRE(range_valid(address, 1) && reaches(launch->function->module->context, address), CUDA_ERROR_ILLEGAL_ADDRESS);
   }
   return CUDA_SUCCESS;
 }

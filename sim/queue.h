@@ -8,7 +8,7 @@
 
 #include "sim.h"
 
-enum { GREATEST_PRIORITY = -5 };
+enum { GREATEST_PRIORITY = -5, POLL_US = 200 };
 
 typedef struct queue queue;
 
@@ -77,6 +77,10 @@ CUresult context_await(CUcontext context);     /* returns its fault */
 
 /* A running action says that it is waiting for something, so that others need not wait for it. */
 void action_is_idling(void);
+
+/* An action that holds its queue until a word, of 8 bytes if `wide`, meets a CUstreamWaitValue_flags comparison; or
+ * with a negative one, writes it. NULL without memory. From values.c. */
+action *action_on_value(uintptr_t address, uint64_t value, bool wide, int comparison);
 
 /* From stream.c. NULL if the handle is not valid. */
 queue *stream_queue(CUstream stream);

@@ -24,6 +24,7 @@ struct CUctx_st {
   int ordinal, retained;
   CUresult fault;
   size_t used_bytes;
+  unsigned peers; /* a bit for each device whose memory it has been given access to */
   struct queue *legacy;
 };
 
@@ -46,6 +47,8 @@ int sim_architecture(void);
 int sim_attribute(CUdevice_attribute attribute);
 void sim_set_attribute(int attribute, int value);
 
+/* GPUs are peers in pairs: 0 and 1, 2 and 3. */
+static inline bool can_be_peers(int one, int other) { return (one ^ other) == 1; }
 /* NULL if there is none. */
 CUcontext current_context(void);
 

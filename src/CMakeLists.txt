@@ -4,6 +4,12 @@ target_include_directories(cuprum_objects PUBLIC . ../include)
 target_compile_definitions(cuprum_objects PRIVATE CUPRUM_VERSION="${PROJECT_VERSION}")
 target_compile_options(cuprum_objects PRIVATE -fno-semantic-interposition)
 target_link_libraries(cuprum_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+if(CUPRUM_DLPACK_HEADERS)
+  set_source_files_properties(share/dlpack.c PROPERTIES COMPILE_DEFINITIONS HAVE_DLPACK
+                                                        INCLUDE_DIRECTORIES "${CUPRUM_DLPACK_HEADERS}")
+else()
+  message(STATUS "No dlpack/dlpack.h (libdlpack-dev): the DLPack calls will return CUPR_ERR_UNSUPPORTED")
+endif()
 cuprum_embed(cuprum_objects transfer/kernels.ptx)
 set_property(SOURCE driver/loader.c PROPERTY COMPILE_DEFINITIONS SIM_LIBRARY="libcuprum-sim.so"
              SIM_INSTALL_DIR="${CMAKE_INSTALL_FULL_LIBDIR}" SIM_BUILD_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")

@@ -4,7 +4,7 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 add_library(test_support STATIC support.c)
 target_include_directories(test_support PUBLIC ../include ../src)
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})
-cuprum_embed(test_support kernels.cu features.cu)
+cuprum_embed(test_support kernels.cu features.cu textures.cu)
 
 # These reach inside the library. The others use it as any program does.
 set(white_box test_module test_replay test_simulator)
@@ -26,14 +26,26 @@ foreach(source IN LISTS programs)
 endforeach()
 
 # The plain paths under the fast ones: no staging, and the oldest driver.
-foreach(name test_batch test_file test_staging)
+foreach(name test_batch test_file test_pitched test_staging)
   add_test(NAME ${name}_unstaged COMMAND ${name})
   set_tests_properties(${name}_unstaged PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_COPY_THREADS=0" TIMEOUT 240)
 endforeach()
-foreach(name test_alloc test_capture test_keeps test_kinds test_programs test_replay test_stream)
+foreach(name test_alloc test_capture test_growable test_keeps test_kinds test_peer test_pool test_programs test_replay
+             test_share test_stream test_value)
   add_test(NAME ${name}_cuda_9.0 COMMAND ${name})
   set_tests_properties(${name}_cuda_9.0 PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=9.0" TIMEOUT 240)
 endforeach()
+
+# Advice changed its form in CUDA 12.2.
+foreach(version 12.1 12.2)
+  add_test(NAME test_kinds_cuda_${version} COMMAND test_kinds)
+  set_tests_properties(test_kinds_cuda_${version} PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=${version}")
+endforeach()
+
+if(CUPRUM_DLPACK_HEADERS)
+  target_compile_definitions(test_dlpack PRIVATE HAVE_DLPACK)
+  target_include_directories(test_dlpack SYSTEM PRIVATE "${CUPRUM_DLPACK_HEADERS}")
+endif()
 
 add_library(stub_driver MODULE stub_driver.c)
 add_dependencies(test_process stub_driver histogram)

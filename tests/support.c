@@ -78,7 +78,7 @@ int test_end(void **state) {
   }
   cupr_sim_census census = {0};
   if (sim) sim->census(&census);
-  assert_int_equal(census.graphs + census.executables, 0);
+  assert_int_equal(census.graphs + census.executables + census.arrays + census.textures + census.pools, 0);
   return 0;
 }
 

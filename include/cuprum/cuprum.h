@@ -8,8 +8,10 @@
 #define CUPRUM_CUPRUM_H
 
 #include "advice.h"
+#include "array.h"
 #include "capture.h"
 #include "device.h"
+#include "dlpack.h"
 #include "driver.h"
 #include "error.h"
 #include "event.h"
@@ -17,9 +19,15 @@
 #include "launch.h"
 #include "memory.h"
 #include "module.h"
+#include "peer.h"
+#include "pitched.h"
 #include "pointer.h"
+#include "pool.h"
 #include "replay.h"
+#include "share.h"
 #include "stream.h"
+#include "texture.h"
 #include "transfer.h"
+#include "value.h"
 
 #endif

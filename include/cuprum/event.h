@@ -5,7 +5,8 @@
 #include "error.h"
 
 typedef struct cupr_event_options {
-  bool timing; /* for cupr_event_elapsed; such an event costs more to record */
+  bool timing;    /* for cupr_event_elapsed; such an event costs more to record */
+  bool shareable; /* for cupr_event_export; it can't have timing too */
   uint64_t reserved[4];
 } cupr_event_options;
 

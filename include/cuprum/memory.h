@@ -25,12 +25,13 @@ typedef enum cupr_memory_hint {
   CUPR_HINT_READ_MOSTLY /* each reader gets a copy, the GPU at once */
 } cupr_memory_hint;
 
-/** A block with a hint, or write-combined, is a driver allocation of its own, and is not cached. */
+/** A block that has a hint, or is write-combined or shareable, is a driver allocation of its own, and is not cached. */
 typedef struct cupr_memory_options {
   cupr_memory_kind kind;
   cupr_memory_hint hint;
   size_t alignment;    /* a power of two, up to 1 GiB */
   bool write_combined; /* for pinned memory that the CPU only writes: reading it is very slow */
+  bool shareable;      /* for device memory that other processes or devices will see: whole 2 MiB pages, zeroed */
   uint64_t reserved[4];
 } cupr_memory_options;
 
@@ -67,6 +68,13 @@ CUPR_CHECKED cupr_status cupr_memory_use(cupr_stream *stream, const void *memory
 /** A driver allocation of its own, ready on every stream: for long-lived data, RDMA and other processes. */
 CUPR_CHECKED cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_memory_options *options,
                                               void **memory);
+
+/** A dedicated block of device memory whose size can change, up to most_bytes, while its address stays. Only addresses
+ * are set aside for the rest, so most_bytes may exceed the GPU. Even zero bytes give an address. Needs CUDA 10.2. */
+CUPR_CHECKED cupr_status cupr_alloc_growable(cupr_device *device, size_t bytes, size_t most_bytes, void **memory);
+/** Changes its size, and keeps its contents. Growing never waits, and is ready on every stream; queued work may go on
+ * using the block. Shrinking waits as cupr_release does, and is refused while a graph, texture or tensor holds it. */
+CUPR_CHECKED cupr_status cupr_memory_resize(void *memory, size_t bytes);
 
 /** Frees either sort without a stream. Like cudaFree, it is safe against all work queued on the device, other
  * libraries' too, and may wait for it. A dedicated block really goes back to the driver. */

@@ -8,7 +8,8 @@
 typedef struct cupr_sim_census {
   size_t device_bytes, pinned_bytes;
   size_t contexts, streams, events, modules, graphs, executables;
-  uint64_t reserved[8];
+  size_t arrays, textures, pools;
+  uint64_t reserved[5];
 } cupr_sim_census;
 
 /** An entry point is given by its exported name, such as "cuMemAlloc_v2"; NULL stands for any of them. */

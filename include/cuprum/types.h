@@ -20,12 +20,14 @@
 #define CUPR_CHECKED CUPR_API
 #endif
 
-struct CUctx_st;    /* what a CUcontext points to */
-struct CUstream_st; /* what a CUstream and a cudaStream_t point to */
-struct CUevent_st;  /* what a CUevent and a cudaEvent_t point to */
-struct CUmod_st;    /* what a CUmodule points to */
-struct CUfunc_st;   /* what a CUfunction points to */
-struct CUgraph_st;  /* what a CUgraph and a cudaGraph_t point to */
+struct CUctx_st;           /* what a CUcontext points to */
+struct CUstream_st;        /* what a CUstream and a cudaStream_t point to */
+struct CUevent_st;         /* what a CUevent and a cudaEvent_t point to */
+struct CUmod_st;           /* what a CUmodule points to */
+struct CUfunc_st;          /* what a CUfunction points to */
+struct CUarray_st;         /* what a CUarray points to */
+struct CUmemPoolHandle_st; /* what a CUmemoryPool and a cudaMemPool_t point to */
+struct CUgraph_st;         /* what a CUgraph and a cudaGraph_t point to */
 
 typedef struct cupr_device cupr_device;
 typedef struct cupr_stream cupr_stream;
@@ -34,5 +36,8 @@ typedef struct cupr_module cupr_module;
 typedef struct cupr_kernel cupr_kernel;
 typedef struct cupr_graph cupr_graph;
 typedef struct cupr_replay cupr_replay;
+typedef struct cupr_pool cupr_pool;
+typedef struct cupr_array cupr_array;
+typedef struct cupr_texture cupr_texture;
 
 #endif

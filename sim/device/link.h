@@ -29,6 +29,15 @@ typedef struct sim_kernel {
   int uses_shared;
 } sim_kernel;
 
+/* What a texture's or a surface's handle points to. Formats, modes and flags are CUDA's numbers. */
+typedef struct sim_texture {
+  char *data; /* NULL once it is destroyed */
+  unsigned long size[3], row_pitch, slice_pitch;
+  int format, edges[3], interpolate;
+  unsigned channels, channel_bytes, flags;
+  float border[4];
+} sim_texture;
+
 /* Each of these may run the block's other threads before it returns. */
 typedef struct sim_services {
   /* Waits for the block's living threads. Returns how many voted, and sets how many there are. */

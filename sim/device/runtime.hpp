@@ -127,3 +127,4 @@ constexpr unsigned first_of(unsigned threads = 0, unsigned = 0, unsigned = 0) { 
 
 #include "maths.hpp"
 #include "sync.hpp"
+#include "texture.hpp"

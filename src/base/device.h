@@ -15,6 +15,7 @@ struct cupr_device {
   _Atomic CUresult fault;     /* the first sticky error */
   /* A sync of the context would ruin a replay's capture. Each side counts itself in, and then looks at the other. */
   atomic_uint syncs, sink_captures;
+  _Atomic uint64_t reached_by, closed_to; /* a bit for each GPU that has been given access to its memory, or can't be */
   CUdevice handle;
   int ordinal;
   unsigned max_grid[3], max_block[3];

@@ -20,6 +20,7 @@ bool resource_is(const resource *any, CUresult (*dispose)(void *owner)) {
 void retiring_end(retiring *self) {
   ledger_lock();
   self->resource.live = false;
+  uses_close(&self->resource.uses);
   resource_let_go_unless_held(&self->resource);
   ledger_unlock();
 }

@@ -283,6 +283,16 @@ CUresult timelines_sync(cupr_device *device) {
   return result;
 }
 
+CUresult devices_drain(void) {
+  CUresult result = CUDA_SUCCESS;
+  cupr_device *device;
+  for (int ordinal = 0; !result && (device = device_at(ordinal)); ordinal++) {
+    timelines_send(device);
+    if (device->context && !device->fault) result = ON_DEVICE(device, driver_drain());
+  }
+  return result;
+}
+
 SLOW_PATH bool timelines_quiet(const cupr_device *device) {
   for (timeline *line = timelines; line; line = line->next) {
     if (line->device == device) timeline_poll(line, false);

@@ -161,6 +161,8 @@ bool timelines_have_host_calls(const cupr_device *device);
 /* cuCtxSynchronize, and what follows from it for the device's timelines. */
 CUresult timelines_sync(cupr_device *device);
 
+/* Waits for everybody's work on every GPU that we use, and spares captures. */
+CUresult devices_drain(void);
 /* Whether all work that we have queued on the device has finished. Polls, and never waits. */
 bool timelines_quiet(const cupr_device *device);
 

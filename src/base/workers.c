@@ -80,8 +80,7 @@ static job *await_job(unsigned rank, unsigned turn) {
     while (workers[rank].asleep && !job_for(rank, turn)) os_sleep_on(&workers[rank].asleep, 1);
     workers[rank].asleep = 0;
     idle_since = 0;
-    for (unsigned i = 0; i < jobs_seen; i++)
-      if (jobs[i].taken) wake_children(rank, jobs[i].helpers);
+    for (unsigned i = 0; i < jobs_seen; i++) wake_children(rank, jobs[i].helpers);
   }
 }
 
@@ -129,6 +128,12 @@ void job_offer(job *work, size_t count) {
 void job_end(job *work) {
   work->data = NULL;
   work->taken = false;
+}
+
+/* A job with no pieces. Its helpers outlast it, for the wakes that are still going down the tree. */
+void workers_rouse(void) {
+  job spare;
+  job_end(job_begin(&spare, MAX_COPY_THREADS, NULL, NULL));
 }
 
 typedef struct counted_job {

@@ -35,6 +35,9 @@ bool job_help(job *work);
 /* Every offered piece must have run. */
 void job_end(job *work);
 
+/* Wakes the workers for a job that is about to come. */
+void workers_rouse(void);
+
 /* A whole job: runs pieces 0 to count - 1, and returns when all are done. */
 void workers_run(size_t count, job_function *function, void *data);
 

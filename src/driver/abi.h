@@ -18,9 +18,12 @@ enum { DRIVER_RESULTS(ABI_RESULT) DRIVER_CONSTANTS(ABI_CONSTANT) COMPILER_CONSTA
 typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attribute, CUjit_option;
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUmemAllocationGranularity_flags, nvrtcResult;
 typedef int CUgraphNodeType, CUgraphExecUpdateResult, CUmem_advise, CUmem_range_attribute;
+typedef int CUdevice_P2PAttribute, CUmemPool_attribute, CUmemRangeHandleType;
 
 typedef int CUdevice;
-typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle;
+typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle, CUtexObject,
+    CUsurfObject;
+typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
@@ -32,6 +35,8 @@ typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct CUuserObject_st *CUuserObject;
 typedef struct CUarray_st *CUarray;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef struct CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC;
 typedef struct nvrtc_program *nvrtcProgram;
 
 typedef void (*CUhostFn)(void *data);
@@ -55,21 +60,22 @@ typedef struct CUDA_KERNEL_NODE_PARAMS_v1 {
   void **kernelParams, **extra;
 } CUDA_KERNEL_NODE_PARAMS_v1;
 
-typedef struct CUDA_MEMCPY3D {
+/* The two have one layout. The first wants no contexts. */
+typedef struct CUDA_MEMCPY3D_PEER {
   size_t srcXInBytes, srcY, srcZ, srcLOD;
   int srcMemoryType;
   const void *srcHost;
   CUdeviceptr srcDevice;
   CUarray srcArray;
-  void *reserved0;
+  CUcontext srcContext;
   size_t srcPitch, srcHeight, dstXInBytes, dstY, dstZ, dstLOD;
   int dstMemoryType;
   void *dstHost;
   CUdeviceptr dstDevice;
   CUarray dstArray;
-  void *reserved1;
+  CUcontext dstContext;
   size_t dstPitch, dstHeight, WidthInBytes, Height, Depth;
-} CUDA_MEMCPY3D;
+} CUDA_MEMCPY3D_PEER, CUDA_MEMCPY3D;
 
 typedef struct CUDA_MEMSET_NODE_PARAMS {
   CUdeviceptr dst;
@@ -121,5 +127,54 @@ typedef struct CUmemAccessDesc {
   CUmemLocation location;
   int flags;
 } CUmemAccessDesc;
+
+typedef struct CUmemPoolProps {
+  int allocType, handleTypes;
+  CUmemLocation location;
+  void *win32SecurityAttributes;
+  size_t maxSize; /* from CUDA 12.2 */
+  unsigned char reserved[56];
+} CUmemPoolProps;
+
+typedef struct CUipcHandle {
+  char reserved[64];
+} CUipcMemHandle, CUipcEventHandle;
+
+typedef struct CUDA_ARRAY3D_DESCRIPTOR {
+  size_t Width, Height, Depth;
+  int Format;
+  unsigned NumChannels, Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
+
+typedef struct CUDA_RESOURCE_DESC {
+  int resType;
+  union {
+    int reserved[32];
+    struct {
+      CUarray hArray;
+    } array;
+    struct {
+      CUdeviceptr devPtr;
+      int format;
+      unsigned numChannels;
+      size_t sizeInBytes;
+    } linear;
+    struct {
+      CUdeviceptr devPtr;
+      int format;
+      unsigned numChannels;
+      size_t width, height, pitchInBytes;
+    } pitch2D;
+  } res;
+  unsigned flags;
+} CUDA_RESOURCE_DESC;
+
+typedef struct CUDA_TEXTURE_DESC {
+  int addressMode[3], filterMode;
+  unsigned flags, maxAnisotropy;
+  int mipmapFilterMode;
+  float mipmapLevelBias, minMipmapLevelClamp, maxMipmapLevelClamp, borderColor[4];
+  int reserved[12];
+} CUDA_TEXTURE_DESC;
 
 #endif

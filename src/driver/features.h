@@ -22,6 +22,13 @@
   X(USER_OBJECTS, "freeing what other code's graphs held", "cuStreamGetCaptureInfo_v2 cuUserObjectCreate " \
     "cuUserObjectRelease cuGraphRetainUserObject") \
   X(DISABLING, "disabling a node", "cuGraphNodeSetEnabled") \
+  X(MAPPING, "a growable block", "cuMemGetAllocationGranularity cuMemAddressReserve cuMemAddressFree cuMemCreate " \
+    "cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess") \
+  X(POOLS, "a driver pool", "cuDeviceGetDefaultMemPool cuMemPoolCreate cuMemPoolDestroy cuMemPoolSetAttribute " \
+    "cuMemPoolGetAttribute cuMemPoolSetAccess cuMemPoolTrimTo cuMemAllocFromPoolAsync cuMemFreeAsync") \
+  X(DMA_BUF, "exporting a dma-buf", "cuMemGetHandleForAddressRange") \
+  X(VALUES, "waiting for a value without a kernel", "cuStreamWaitValue32_v2 cuStreamWaitValue64_v2 " \
+    "cuStreamWriteValue32_v2 cuStreamWriteValue64_v2") \
   X(CONDITIONALS, "a conditional node", "cuGraphAddNode cuGraphConditionalHandleCreate")
 // clang-format on
 

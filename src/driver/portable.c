@@ -1,5 +1,7 @@
 #include "driver/portable.h"
 
+#include "driver/features.h"
+
 #include <stdatomic.h>
 
 int driver_attribute(CUdevice device, CUdevice_attribute attribute) {
@@ -91,6 +93,15 @@ CUresult driver_drain(void) {
   return cu.cuMemAlloc_v2(&byte, 1) ? cu.cuCtxSynchronize() : cu.cuMemFree_v2(byte);
 }
 
+CUresult driver_run_and_wait(CUresult (*queue)(const void *data, CUstream own), const void *data) {
+  CUstream own;
+  CUresult result = cu.cuStreamCreateWithPriority(&own, CU_STREAM_NON_BLOCKING, 0);
+  if (result) return result;
+  if (!(result = queue(data, own))) result = cu.cuStreamSynchronize(own);
+  cu.cuStreamDestroy_v2(own);
+  return result;
+}
+
 /* The plural query: for unknown memory it succeeds with zeros in 120 ns, where the single one fails in 660. */
 CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer) {
   *pointer = (driver_pointer){0};
@@ -136,8 +147,7 @@ static CUmemAllocationProp mapped_memory(CUdevice device) {
 }
 
 size_t driver_mapping_unit(CUdevice device) {
-  if (!cu.cuMemGetAllocationGranularity || !cu.cuMemAddressReserve || !cu.cuMemAddressFree || !cu.cuMemCreate ||
-      !cu.cuMemRelease || !cu.cuMemMap || !cu.cuMemUnmap || !cu.cuMemSetAccess ||
+  if (!driver_has(FEATURE_MAPPING) ||
       !driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
     return 0;
   const CUmemAllocationProp properties = mapped_memory(device);
@@ -145,18 +155,25 @@ size_t driver_mapping_unit(CUdevice device) {
   return cu.cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) ? 0 : unit;
 }
 
-CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes, size_t piece) {
+CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes) {
   const CUmemAllocationProp properties = mapped_memory(device);
-  const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  CUresult result = CUDA_SUCCESS;
-  size_t mapped = 0;
-  while (mapped < bytes && !result) {
-    CUmemGenericAllocationHandle memory;
-    if ((result = cu.cuMemCreate(&memory, piece, &properties, 0))) break;
-    if (!(result = cu.cuMemMap(address + mapped, piece, 0, memory, 0))) mapped += piece;
-    cu.cuMemRelease(memory); /* the mapping keeps it alive */
-  }
-  if (!result) result = cu.cuMemSetAccess(address, bytes, &access, 1);
-  if (result && mapped) cu.cuMemUnmap(address, mapped);
+  CUmemGenericAllocationHandle memory;
+  CUresult result = cu.cuMemCreate(&memory, bytes, &properties, 0);
+  if (result) return result;
+  result = cu.cuMemMap(address, bytes, 0, memory, 0);
+  cu.cuMemRelease(memory); /* the mapping keeps it alive */
   return result;
 }
+
+/* Only the second form lets a process open one handle twice. */
+CUresult driver_open_memory(CUipcMemHandle handle, CUdeviceptr *address) {
+  return (cu.cuIpcOpenMemHandle_v2 ? cu.cuIpcOpenMemHandle_v2
+                                   : cu.cuIpcOpenMemHandle)(address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+}
+
+bool driver_waits_for_values(CUdevice device) {
+  return driver_has(FEATURE_VALUES) && driver_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) &&
+         driver_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR);
+}
+
+bool driver_pools_have_limits(void) { return driver.version >= 12020; }

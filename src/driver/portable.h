@@ -40,6 +40,8 @@ bool driver_update(CUgraphExec executable, CUgraph graph);
 
 /* Waits for all work in the context, as cuCtxSynchronize does, but without ruining a capture in progress. */
 CUresult driver_drain(void);
+/* For housekeeping that must wait for nobody's work: queues it on a stream of its own, and waits for that. */
+CUresult driver_run_and_wait(CUresult (*queue)(const void *data, CUstream own), const void *data);
 
 typedef struct driver_pointer {
   unsigned long long type, managed; /* type is 0 for memory that CUDA does not know */
@@ -62,7 +64,12 @@ CUresult driver_locate_pointer(uintptr_t address, driver_pointer_facts *facts);
 /* The unit in which virtual memory is mapped, or 0 if this driver or GPU has none. */
 size_t driver_mapping_unit(CUdevice device);
 
-/* Backs reserved addresses with new memory, in pieces that can be unmapped one by one. All or nothing. */
-CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes, size_t piece);
+/* Backs reserved addresses with one piece of new memory, which no GPU has access to yet. */
+CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes);
+
+CUresult driver_open_memory(CUipcMemHandle handle, CUdeviceptr *address);
+/* Whether streams can wait for and write values of each size, by each comparison. */
+bool driver_waits_for_values(CUdevice device);
+bool driver_pools_have_limits(void);
 
 #endif

@@ -19,12 +19,15 @@
   X(cuDeviceGetUuid_v2, 11040, OPTIONAL, (CUuuid *uuid, CUdevice device)) \
   X(cuDeviceTotalMem_v2, 9000, REQUIRED, (size_t *bytes, CUdevice device)) \
   X(cuDeviceGetAttribute, 9000, REQUIRED, (int *value, CUdevice_attribute attribute, CUdevice device)) \
+  X(cuDeviceCanAccessPeer, 9000, REQUIRED, (int *can, CUdevice device, CUdevice peer)) \
+  X(cuDeviceGetP2PAttribute, 9000, REQUIRED, (int *value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer)) \
   X(cuDevicePrimaryCtxRetain, 9000, REQUIRED, (CUcontext *context, CUdevice device)) \
   X(cuCtxGetCurrent, 9000, REQUIRED, (CUcontext *context)) \
   X(cuCtxPushCurrent_v2, 9000, REQUIRED, (CUcontext context)) \
   X(cuCtxPopCurrent_v2, 9000, REQUIRED, (CUcontext *context)) \
   X(cuCtxGetDevice, 9000, REQUIRED, (CUdevice *device)) \
   X(cuCtxSynchronize, 9000, REQUIRED, (void)) \
+  X(cuCtxEnablePeerAccess, 9000, REQUIRED, (CUcontext peer, unsigned flags)) \
   X(cuCtxGetStreamPriorityRange, 9000, REQUIRED, (int *least, int *greatest)) \
   \
   X(cuStreamCreateWithPriority, 9000, REQUIRED, (CUstream *stream, unsigned flags, int priority)) \
@@ -37,6 +40,10 @@
   X(cuStreamWaitEvent, 9000, REQUIRED, (CUstream stream, CUevent event, unsigned flags)) \
   X(cuStreamAddCallback, 9000, REQUIRED, (CUstream stream, CUstreamCallback function, void *data, unsigned flags)) \
   X(cuLaunchHostFunc, 10000, OPTIONAL, (CUstream stream, CUhostFn function, void *data)) \
+  X(cuStreamWaitValue32_v2, 11070, OPTIONAL, (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)) \
+  X(cuStreamWaitValue64_v2, 11070, OPTIONAL, (CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)) \
+  X(cuStreamWriteValue32_v2, 11070, OPTIONAL, (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)) \
+  X(cuStreamWriteValue64_v2, 11070, OPTIONAL, (CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)) \
   X(cuEventCreate, 9000, REQUIRED, (CUevent *event, unsigned flags)) \
   X(cuEventDestroy_v2, 9000, REQUIRED, (CUevent event)) \
   X(cuEventRecord, 9000, REQUIRED, (CUevent event, CUstream stream)) \
@@ -66,10 +73,41 @@
   X(cuMemUnmap, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes)) \
   X(cuMemSetAccess, 10020, OPTIONAL, (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count)) \
   \
+  X(cuDeviceGetDefaultMemPool, 11020, OPTIONAL, (CUmemoryPool *pool, CUdevice device)) \
+  X(cuMemPoolCreate, 11020, OPTIONAL, (CUmemoryPool *pool, const CUmemPoolProps *properties)) \
+  X(cuMemPoolDestroy, 11020, OPTIONAL, (CUmemoryPool pool)) \
+  X(cuMemPoolSetAttribute, 11020, OPTIONAL, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value)) \
+  X(cuMemPoolGetAttribute, 11020, OPTIONAL, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value)) \
+  X(cuMemPoolSetAccess, 11020, OPTIONAL, (CUmemoryPool pool, const CUmemAccessDesc *access, size_t count)) \
+  X(cuMemPoolTrimTo, 11020, OPTIONAL, (CUmemoryPool pool, size_t bytes)) \
+  X(cuMemAllocFromPoolAsync, 11020, OPTIONAL, (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream)) \
+  X(cuMemFreeAsync, 11020, OPTIONAL, (CUdeviceptr address, CUstream stream)) \
+  \
+  X(cuIpcGetMemHandle, 9000, REQUIRED, (CUipcMemHandle *handle, CUdeviceptr address)) \
+  X(cuIpcOpenMemHandle, 9000, REQUIRED, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)) \
+  X(cuIpcOpenMemHandle_v2, 11010, OPTIONAL, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)) \
+  X(cuIpcCloseMemHandle, 9000, REQUIRED, (CUdeviceptr address)) \
+  X(cuIpcGetEventHandle, 9000, REQUIRED, (CUipcEventHandle *handle, CUevent event)) \
+  X(cuIpcOpenEventHandle, 9000, REQUIRED, (CUevent *event, CUipcEventHandle handle)) \
+  X(cuMemGetHandleForAddressRange, 11070, OPTIONAL, (void *handle, CUdeviceptr address, size_t bytes, CUmemRangeHandleType type, unsigned long long flags)) \
+  \
+  X(cuArray3DCreate_v2, 9000, REQUIRED, (CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)) \
+  X(cuArray3DGetDescriptor_v2, 9000, REQUIRED, (CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray array)) \
+  X(cuArrayDestroy, 9000, REQUIRED, (CUarray array)) \
+  X(cuTexObjectCreate, 9000, REQUIRED, (CUtexObject *texture, const CUDA_RESOURCE_DESC *source, const CUDA_TEXTURE_DESC *sampling, const CUDA_RESOURCE_VIEW_DESC *view)) \
+  X(cuTexObjectDestroy, 9000, REQUIRED, (CUtexObject texture)) \
+  X(cuSurfObjectCreate, 9000, REQUIRED, (CUsurfObject *surface, const CUDA_RESOURCE_DESC *source)) \
+  X(cuSurfObjectDestroy, 9000, REQUIRED, (CUsurfObject surface)) \
+  \
   X(cuMemcpyAsync, 9000, REQUIRED, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)) \
   X(cuMemcpyPeerAsync, 9000, REQUIRED, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes, CUstream stream)) \
   X(cuMemcpyHtoDAsync_v2, 9000, REQUIRED, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream)) \
   X(cuMemcpyDtoHAsync_v2, 9000, REQUIRED, (void *to, CUdeviceptr from, size_t bytes, CUstream stream)) \
+  X(cuMemcpy3DAsync_v2, 9000, REQUIRED, (const CUDA_MEMCPY3D *copy, CUstream stream)) \
+  X(cuMemcpy3DPeerAsync, 9000, REQUIRED, (const CUDA_MEMCPY3D_PEER *copy, CUstream stream)) \
+  X(cuMemsetD2D8Async, 9000, REQUIRED, (CUdeviceptr to, size_t pitch, unsigned char value, size_t count, size_t rows, CUstream stream)) \
+  X(cuMemsetD2D16Async, 9000, REQUIRED, (CUdeviceptr to, size_t pitch, unsigned short value, size_t count, size_t rows, CUstream stream)) \
+  X(cuMemsetD2D32Async, 9000, REQUIRED, (CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t rows, CUstream stream)) \
   X(cuMemsetD8Async, 9000, REQUIRED, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream)) \
   X(cuMemsetD16Async, 9000, REQUIRED, (CUdeviceptr to, unsigned short value, size_t count, CUstream stream)) \
   X(cuMemsetD32Async, 9000, REQUIRED, (CUdeviceptr to, unsigned value, size_t count, CUstream stream)) \

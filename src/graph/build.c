@@ -126,6 +126,7 @@ static cupr_status build_event(const cupr_work *wanted, edit *job) {
   const bool record = wanted->kind == CUPR_NODE_RECORD;
   NEED(event);
   NEED_FEATURE(FEATURE_EVENT_NODES);
+  if (event->shared) return REFUSE(SHARED_IN_GRAPH);
   if (record && event->device != job->graph->device)
     return REFUSE("cannot record an event of another GPU than the graph's");
   resource *const touched[] = {&event->life.resource};

@@ -1,6 +1,8 @@
 /* Checking arguments against a kernel's parameters, and finding the blocks that they point into. */
 #include "launch/launch.h"
+#include "memory/mapping.h"
 #include "memory/place.h"
+#include "memory/texture.h"
 #include "os/pages.h"
 
 #include <inttypes.h>
@@ -80,6 +82,10 @@ SLOW_PATH static cupr_status check_foreign_pointer(const cupr_kernel *kernel, si
   if (found.dead)
     return REFUSE("argument %zu of %s, %p, points to memory that has been freed, or past the end of its block",
                   index + 1, kernel->name, pointer);
+  if (place_is_remote(&found, device))
+    return CHECK(peer_open(device, found.device),
+                 "argument %zu of %s, %p, is memory of GPU %d, and the kernel runs on GPU %d", index + 1, kernel->name,
+                 pointer, found.device->ordinal, device->ordinal);
   if (device->reaches_pageable) return CUPR_OK;
   CUresult result = place_identify(device, &found);
   if (!result && found.kind == CUPR_MEMORY_PAGEABLE) result = place_identify(device, &before);
@@ -97,6 +103,21 @@ static const void *address_in(const cupr_arg *arg) {
   return address;
 }
 
+/* For a pointer that is not plainly to a block. The kernel gets a texture's handle in place of its address. */
+SLOW_PATH static cupr_status bind_other(const cupr_arg *args, size_t index, const launch_room *room, work *item) {
+  const cupr_kernel *const kernel = item->launch.kernel;
+  bool live;
+  cupr_texture *const texture = texture_at(address_in(&args[index]), &live);
+  item->launch.foreign |= !texture;
+  if (!texture) return check_foreign_pointer(kernel, index, address_in(&args[index]));
+  if (!live || texture->device != kernel->module->device)
+    return REFUSE("argument %zu of %s is a texture %s", index + 1, kernel->name,
+                  live ? "of another GPU" : "that has been destroyed");
+  room->values[index] = &texture->handle;
+  room->touched[item->touched_count++] = &texture->life.resource;
+  return CUPR_OK;
+}
+
 /* `candidates` are the arguments that could be addresses. A 64-bit integer may be a CUdeviceptr, so it counts as a use
  * if it points into a block; but it is never refused. */
 static cupr_status find_blocks(const cupr_arg *args, const launch_room *room, uint32_t candidates, work *item) {
@@ -106,17 +127,14 @@ static cupr_status find_blocks(const cupr_arg *args, const launch_room *room, ui
   ledger_lock();
   for (uint32_t i = 0; i < candidates; i++) {
     const cupr_arg *const arg = room->candidates[i];
-    if ((room->touched[found] = place_block((uintptr_t)address_in(arg), kernel->module->device)))
-      found++;
-    else if (arg->kind == CUPR_ARG_POINTER && address_in(arg))
-      room->candidates[foreign++] = arg;
+    bool plain;
+    if ((room->touched[found] = place_block((uintptr_t)address_in(arg), kernel->module->device, &plain))) found++;
+    if (!plain && arg->kind == CUPR_ARG_POINTER && address_in(arg)) room->candidates[foreign++] = arg;
   }
   ledger_unlock();
   item->touched = room->touched;
   item->touched_count = found;
-  item->launch.foreign = foreign;
-  for (uint32_t i = 0; i < foreign; i++)
-    CUPR_TRY(check_foreign_pointer(kernel, (size_t)(room->candidates[i] - args), address_in(room->candidates[i])));
+  for (uint32_t i = 0; i < foreign; i++) CUPR_TRY(bind_other(args, (size_t)(room->candidates[i] - args), room, item));
   return CUPR_OK;
 }
 

@@ -8,13 +8,14 @@ static bool takes_advice(const cupr_device *device, cupr_memory_kind kind) {
          (kind == CUPR_MEMORY_MANAGED || device->reaches_pageable);
 }
 
-static CUresult move_and_wait(const backing *memory, CUdevice where) {
-  CUstream own;
-  CUresult result = cu.cuStreamCreateWithPriority(&own, CU_STREAM_NON_BLOCKING, 0);
-  if (result) return result;
-  if (!(result = cu.cuMemPrefetchAsync(memory->base, memory->bytes, where, own))) result = cu.cuStreamSynchronize(own);
-  cu.cuStreamDestroy_v2(own);
-  return result;
+typedef struct removal {
+  const backing *memory;
+  CUdevice to;
+} removal;
+
+static CUresult move(const void *data, CUstream own) {
+  const removal *const job = data;
+  return cu.cuMemPrefetchAsync(job->memory->base, job->memory->bytes, job->to, own);
 }
 
 /* These are perftest's, so that figures compare. */
@@ -27,7 +28,7 @@ static CUresult apply(const backing *memory, cupr_memory_hint hint) {
     result = cu.cuMemAdvise(memory->base, memory->bytes, CU_MEM_ADVISE_SET_ACCESSED_BY, CU_DEVICE_CPU);
   if (!result && !shared)
     result = cu.cuMemAdvise(memory->base, memory->bytes, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, home);
-  return result ? result : move_and_wait(memory, home);
+  return result ? result : driver_run_and_wait(move, &(removal){memory, home});
 }
 
 CUresult advice_apply_hint(const backing *memory, cupr_memory_kind kind, cupr_memory_hint hint, bool *skipped) {

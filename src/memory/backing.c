@@ -1,6 +1,7 @@
 #include "memory/backing.h"
 
 #include "base/workers.h"
+#include "memory/mapping.h"
 #include "os/pages.h"
 
 static const size_t PARALLEL_TOUCH_BYTES = 16 * MIB;
@@ -70,6 +71,13 @@ CUresult backing_get_write_combined(cupr_device *device, size_t bytes, backing *
                               : RESULT_NO_HOST_MEMORY;
 }
 
+static CUresult clear(const void *whole, CUstream own) {
+  const backing *const memory = whole;
+  return cu.cuMemsetD8Async(memory->base, 0, memory->bytes, own);
+}
+
+CUresult backing_clear(const backing *memory) { return ON_DEVICE(memory->device, driver_run_and_wait(clear, memory)); }
+
 CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory) {
   CUdeviceptr address = 0;
   const CUresult result = ON_DEVICE(device, cu.cuMemAddressReserve(&address, bytes, 0, 0, 0));
@@ -77,11 +85,24 @@ CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory) {
   return result;
 }
 
+/* For memory that the driver would take back without waiting. */
+static CUresult put_after_drain(const backing *memory) {
+  CUresult result = driver_drain();
+  if (result) return result;
+  if (memory->source == BACKING_POOL) return cu.cuMemFree_v2(memory->base);
+  if (memory->source == BACKING_IMPORTED) return cu.cuIpcCloseMemHandle(memory->base);
+  result = mapping_remove(memory->device, memory->base, memory->bytes);
+  return result ? result : cu.cuMemAddressFree(memory->base, memory->bytes);
+}
+
 static CUresult put(const backing *memory) {
   void *const host = (void *)memory->base;
   switch (memory->source) {
   case BACKING_DEVICE: return cu.cuMemFree_v2(memory->base);
   case BACKING_RESERVED: return cu.cuMemAddressFree(memory->base, memory->bytes);
+  case BACKING_GROWABLE:
+  case BACKING_POOL:
+  case BACKING_IMPORTED: return put_after_drain(memory);
   case BACKING_HOST_ALLOC: return cu.cuMemFreeHost(host);
   case BACKING_PAGES:
   case BACKING_PLAIN: break;

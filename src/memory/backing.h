@@ -8,6 +8,8 @@ CUresult backing_get(cupr_device *device, cupr_memory_kind kind, size_t bytes, b
 
 CUresult backing_get_write_combined(cupr_device *device, size_t bytes, backing *memory);
 
+/* Zeroes device memory, and waits for that. */
+CUresult backing_clear(const backing *memory);
 /* Addresses with no memory behind them yet. */
 CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory);
 

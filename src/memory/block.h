@@ -14,6 +14,9 @@ typedef struct block block;
 typedef enum backing_source {
   BACKING_DEVICE,     /* cuMemAlloc or cuMemAllocManaged */
   BACKING_RESERVED,   /* addresses only; pieces are mapped into them on need */
+  BACKING_GROWABLE,   /* the same for one block, mapped from the bottom up */
+  BACKING_POOL,       /* cuMemAllocFromPoolAsync */
+  BACKING_IMPORTED,   /* another process's */
   BACKING_HOST_ALLOC, /* cuMemHostAlloc */
   BACKING_PAGES,      /* our own pages, registered */
   BACKING_PLAIN       /* our own pages */
@@ -30,7 +33,8 @@ typedef struct segment {
   backing memory;
   cupr_memory_kind kind;
   cupr_memory_hint hint;
-  bool hint_skipped;
+  bool hint_skipped, shareable;
+  struct account *account;
   struct pool *pool; /* NULL for a dedicated block */
   block *first;
   retiree retiree;

@@ -2,8 +2,6 @@
 #include "memory/cache.h"
 
 #include "base/settings.h"
-#include "memory/advice.h"
-#include "memory/backing.h"
 #include "memory/index.h"
 #include "memory/place.h"
 #include "memory/pool.h"
@@ -11,7 +9,7 @@
 static const size_t LARGEST_SMALL_BLOCK = 256 * KIB, MAX_ALIGNMENT = GIB;
 
 /* A CPU that runs far ahead of the GPU would otherwise fill the card with freed blocks. */
-enum { BACKLOG_SHARE_OF_GPU = 8, ONE_GRANULE = 63 };
+enum { BACKLOG_SHARE_OF_GPU = 8 };
 
 static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
@@ -21,6 +19,7 @@ static cupr_status check_options(const cupr_memory_options *options) {
     return REFUSE("%s memory takes no hint: only managed and pageable memory can move", kind_name(options->kind));
   if (options->write_combined && options->kind != CUPR_MEMORY_PINNED)
     return REFUSE("only pinned memory can be write-combined");
+  if (options->shareable && options->kind != CUPR_MEMORY_DEVICE) return REFUSE("only device memory can be shareable");
   if ((options->alignment & (options->alignment - 1)) || options->alignment > MAX_ALIGNMENT)
     return REFUSE("an alignment of %zu is not a power of two up to 1 GiB", options->alignment);
   return CUPR_OK;
@@ -46,8 +45,9 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
                              (padded + granule - 1) & -granule,
                              in,
                              options ? options->hint : CUPR_HINT_NONE,
-                             options && options->write_combined};
-  if (request->hint || request->write_combined || settings.no_memory_cache) request->pool = NULL;
+                             options && options->write_combined,
+                             options && options->shareable};
+  if (request->hint || request->write_combined || request->shareable || settings.no_memory_cache) request->pool = NULL;
   if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
     return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
   return CUPR_OK;
@@ -75,8 +75,7 @@ SLOW_PATH cupr_status cache_fail(const cache_request *request, CUresult result) 
 
 static void let_go_of_block(resource *self);
 
-/* Ledger held. */
-static void *hand_out(const cache_request *request, block *given, timeline *line) {
+void *cache_hand_out(const cache_request *request, block *given, timeline *line) {
   const use inherited = {line, line ? given->last_use : 0};
   given->resource.live = true;
   given->resource.let_go = let_go_of_block;
@@ -97,7 +96,7 @@ static void *hand_out(const cache_request *request, block *given, timeline *line
 
 static void *take(const cache_request *request, timeline *line, bool thorough) {
   block *const found = pool_take(request->pool, line, request->bytes, thorough);
-  return found ? hand_out(request, found, line) : NULL;
+  return found ? cache_hand_out(request, found, line) : NULL;
 }
 
 void *cache_take(const cache_request *request, timeline *line) {
@@ -127,7 +126,7 @@ CUresult cache_grow(const cache_request *request, timeline *line, void **memory)
   const CUresult result = pool_grow(request->pool, line, request->bytes, &grown);
   if (result) return result;
   ledger_lock();
-  *memory = hand_out(request, grown, line);
+  *memory = cache_hand_out(request, grown, line);
   ledger_unlock();
   return CUDA_SUCCESS;
 }
@@ -143,71 +142,6 @@ void cache_blockers(const cache_request *request, const timeline *line, bool all
   ledger_lock();
   pool_blockers(request->pool, line, all ? 0 : request->bytes, blockers);
   ledger_unlock();
-}
-
-static account *account_holding(const segment *memory) {
-  return memory->pool ? memory->pool->account : account_of(memory->memory.device, memory->kind, false);
-}
-
-static CUresult dispose_dedicated(void *spent) {
-  ledger_lock();
-  account_holding(spent)->stats.held_bytes -= ((segment *)spent)->memory.bytes;
-  const backing memory = index_drop_segment(spent);
-  ledger_unlock();
-  return backing_put(&memory);
-}
-
-/* Advice covers whole pages, and the driver packs small managed allocations into one. */
-static const size_t ADVICE_UNIT = 64 * KIB;
-
-static CUresult get_dedicated(const cache_request *request, size_t bytes, backing *got, bool *hint_skipped) {
-  const account *const owner = request->account;
-  CUresult result = request->write_combined ? backing_get_write_combined(owner->device, bytes, got)
-                                            : backing_get(owner->device, owner->kind, bytes, got);
-  if (!result && (result = advice_apply_hint(got, owner->kind, request->hint, hint_skipped))) backing_put(got);
-  return result;
-}
-
-static CUresult alloc_dedicated(const cache_request *request, timeline *home, void **memory) {
-  account *const owner = request->account;
-  const size_t bytes =
-      round_up(request->requested + request->alignment - MIN_ALIGNMENT, request->hint ? ADVICE_UNIT : 1);
-  if (!account_charge(owner, bytes)) return RESULT_PAST_LIMIT;
-  backing got;
-  bool hint_skipped;
-  const CUresult result = get_dedicated(request, bytes, &got, &hint_skipped);
-  if (result) return account_refund(owner, bytes), result;
-  ledger_lock();
-  segment *const made = index_add_segment(&got, owner->kind, NULL, ONE_GRANULE);
-  if (made) {
-    made->retiree = (retiree){
-        .device = owner->device, .resource = &made->first->resource, .dispose = dispose_dedicated, .owner = made};
-    made->hint = request->hint;
-    made->hint_skipped = hint_skipped;
-    owner->stats.driver_allocations++;
-    *memory = hand_out(request, made->first, home);
-  }
-  ledger_unlock();
-  if (made) return CUDA_SUCCESS;
-  backing_put(&got);
-  account_refund(owner, bytes);
-  return RESULT_NO_HOST_MEMORY;
-}
-
-SLOW_PATH CUresult cache_alloc_dedicated(const cache_request *request, timeline *home, void **memory) {
-  retired_keep_few(request->device);
-  return WITH_ROOM(request->device, alloc_dedicated(request, home, memory));
-}
-
-cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_memory_options *options, void **memory) {
-  NEED_OUTPUT(memory);
-  NEED(device);
-  CUPR_TRY(CHECK(device_barred(device), "cannot allocate on GPU %d", device->ordinal));
-  cache_request request;
-  CUPR_TRY(cache_plan(device, bytes, options, &request));
-  if (!bytes) return CUPR_OK;
-  const CUresult result = cache_alloc_dedicated(&request, NULL, memory);
-  return result ? cache_fail(&request, result) : CUPR_OK;
 }
 
 /* Ledger held, and released on failure. Takes the block from the user, and completes its uses: the freeing stream's,
@@ -230,7 +164,7 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
   uses_close(uses);
   given->resource.live = false;
   index_remove_block(given);
-  account *const owner = account_holding(given->segment);
+  account *const owner = given->segment->account;
   owner->stats.used_bytes -= given->requested;
   owner->stats.blocks--;
   owner->live_bytes -= given->bytes;
@@ -257,14 +191,18 @@ void *cache_reuse(const cache_request *request, resource *held) {
   block *const freed = (block *)held;
   if (freed->segment->pool != request->pool || freed->bytes < request->bytes || freed->bytes / 2 > request->bytes)
     return NULL;
-  return hand_out(request, freed, NULL);
+  return cache_hand_out(request, freed, NULL);
 }
 
-cupr_status cache_free(timeline *line, const void *memory) {
+cupr_status cache_free(timeline *line, const void *memory, block **pooled) {
   block *freed = NULL;
   ledger_lock();
   CUPR_TRY(take_back(memory, line, &freed));
-  settle(freed, line);
+  const backing *const from = &freed->segment->memory;
+  if (from->source == BACKING_POOL && pooled && from->device == line->device && !freed->resource.holds)
+    *pooled = freed;
+  else
+    settle(freed, line);
   ledger_unlock();
   return CUPR_OK;
 }

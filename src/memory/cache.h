@@ -11,7 +11,7 @@ typedef struct cache_request {
   size_t bytes;      /* of the block: rounded up, with room to align */
   struct pool *pool; /* NULL for a block that is never cached */
   cupr_memory_hint hint;
-  bool write_combined;
+  bool write_combined, shareable;
 } cache_request;
 
 /* Checks a user's request, which is not for zero bytes. */
@@ -33,8 +33,8 @@ void *cache_take_after_polling(const cache_request *request, timeline *line, boo
 /* From new memory. */
 CUresult cache_grow(const cache_request *request, timeline *line, void **memory);
 
-/* A driver allocation of its own. `home` is the stream that asked, or NULL. */
-CUresult cache_alloc_dedicated(const cache_request *request, timeline *home, void **memory);
+/* Ledger held. Makes a block live. */
+void *cache_hand_out(const cache_request *request, block *given, timeline *line);
 
 /* Whether so much freed memory is waiting for the GPU that a stream should wait too, and not grow the cache. */
 bool cache_backed_up(const cache_request *request, const timeline *line);
@@ -45,7 +45,9 @@ void cache_blockers(const cache_request *request, const timeline *line, bool all
 /* Ledger held. Hands a block out again that was freed while a capture holds it, if its size suits. Else NULL. */
 void *cache_reuse(const cache_request *request, resource *held);
 
-cupr_status cache_free(timeline *line, const void *memory);
+/* A driver pool's block that the stream could give back in order is left to the caller, in *pooled, unless that is
+ * NULL. */
+cupr_status cache_free(timeline *line, const void *memory, block **pooled);
 
 /* Waits for the cached and retired memory of every kind, and gives it back. */
 CUresult cache_trim(cupr_device *device);

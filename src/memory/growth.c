@@ -5,20 +5,12 @@
  * and everything on older drivers, lives in segments that go back only whole. */
 #include "memory/backing.h"
 #include "memory/index.h"
+#include "memory/mapping.h"
 #include "memory/pool.h"
 
 static const size_t SEGMENT_UNIT = 2 * MIB;
 
-/* Mapping costs 40 us a piece whatever its size: 1.3 ms for 1 GiB in pieces of 32 MiB, and 21 ms in pieces of 2. */
-static const size_t LARGEST_PIECE = 32 * MIB, PIECES_IN_A_GPU = 2048;
-
 enum { SMALL_GRANULE_SHIFT = 8, LARGE_GRANULE_SHIFT = 14 };
-
-static size_t piece_for(const cupr_device *device) {
-  size_t piece = driver_mapping_unit(device->handle);
-  while (piece && 2 * piece <= min_size(LARGEST_PIECE, device->info.total_bytes / PIECES_IN_A_GPU)) piece *= 2;
-  return piece;
-}
 
 SLOW_PATH static account *open_account(cupr_device *device, cupr_memory_kind kind, _Atomic(account *) *slot) {
   account *existing = NULL;
@@ -30,7 +22,7 @@ SLOW_PATH static account *open_account(cupr_device *device, cupr_memory_kind kin
   made->small.waiting.keeps_apart = made->large.waiting.keeps_apart = true;
   made->small.granule_shift = SMALL_GRANULE_SHIFT;
   made->large.granule_shift = LARGE_GRANULE_SHIFT;
-  if (kind == CUPR_MEMORY_DEVICE) made->large.piece = piece_for(device);
+  if (kind == CUPR_MEMORY_DEVICE) made->large.piece = mapping_piece(device);
   if (atomic_compare_exchange_strong(slot, &existing, made)) return made;
   free(made);
   return existing;
@@ -65,7 +57,7 @@ static CUresult add_segment(pool *in, size_t bytes, block **grown) {
   const CUresult result = backing_get(owner->device, owner->kind, whole, &memory);
   if (result) return account_refund(owner, whole), result;
   ledger_lock();
-  segment *const made = index_add_segment(&memory, owner->kind, in, in->granule_shift);
+  segment *const made = index_add_segment(&memory, owner, in, in->granule_shift);
   *grown = made && pool_carve(made->first, bytes, &in->idle) ? made->first : NULL;
   if (*grown)
     owner->stats.driver_allocations++;
@@ -85,7 +77,7 @@ static CUresult add_arena(pool *in, size_t bytes) {
       backing_reserve(device, round_up(max_size(bytes, device->info.total_bytes), in->piece), &memory);
   if (result) return result;
   ledger_lock();
-  const segment *const made = index_add_segment(&memory, in->account->kind, in, in->granule_shift);
+  const segment *const made = index_add_segment(&memory, in->account, in, in->granule_shift);
   if (made) heap_insert(&in->holes, made->first);
   ledger_unlock();
   if (!made) backing_put(&memory);
@@ -128,8 +120,7 @@ static CUresult extend_arena(pool *in, const timeline *line, size_t bytes, block
   cupr_device *const device = in->account->device;
   const bool allowed = account_charge(in->account, claimed.gap->bytes);
   CUresult result =
-      allowed ? ON_DEVICE(device, driver_map(device->handle, claimed.gap->start, claimed.gap->bytes, in->piece))
-              : RESULT_PAST_LIMIT;
+      allowed ? mapping_add(device, claimed.gap->start, claimed.gap->bytes, in->piece) : RESULT_PAST_LIMIT;
   if (result && allowed) account_refund(in->account, claimed.gap->bytes);
   ledger_lock();
   if (!result) {
@@ -179,8 +170,7 @@ static block *returnable_part(pool *in, block *idle) {
 static CUresult give_back(pool *in, block *part) {
   segment *const owner = part->segment;
   const bool mapped = owner->memory.source == BACKING_RESERVED;
-  const CUresult result =
-      mapped ? ON_DEVICE(in->account->device, cu.cuMemUnmap(part->start, part->bytes)) : CUDA_SUCCESS;
+  const CUresult result = mapped ? mapping_remove(in->account->device, part->start, part->bytes) : CUDA_SUCCESS;
   backing whole = {0};
   backing_epoch++;
   ledger_lock();

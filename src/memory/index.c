@@ -1,5 +1,7 @@
 #include "memory/index.h"
 
+#include "memory/pool.h"
+
 #include <string.h>
 
 static struct entry {
@@ -48,13 +50,14 @@ static bool make_room(void) {
   return true;
 }
 
-segment *index_add_segment(const backing *memory, cupr_memory_kind kind, struct pool *pool, unsigned granule_shift) {
+segment *index_add_segment(const backing *memory, account *owner, pool *in, unsigned granule_shift) {
   const size_t granules = ((memory->bytes - 1) >> granule_shift) + 1, words = (granules + 63) / 64;
   /* The tables follow the struct. A large calloc stays unmapped wherever no block starts. */
   segment *const made =
       make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : NULL;
   if (!made) return NULL;
-  *made = (segment){.memory = *memory, .kind = kind, .pool = pool, .granule_shift = granule_shift};
+  *made =
+      (segment){.memory = *memory, .kind = owner->kind, .account = owner, .pool = in, .granule_shift = granule_shift};
   made->starting = (block **)(made + 1);
   made->start_bits = (uint64_t *)(made->starting + granules);
   made->word_bits = made->start_bits + words;
@@ -130,7 +133,8 @@ static block *nearest_at_or_below(const segment *in, size_t granule) {
 
 static block *block_holding(const segment *in, uintptr_t address) {
   block *const found = in ? nearest_at_or_below(in, granule_of(in, address)) : NULL;
-  return found && address - found->address < found->requested ? found : NULL;
+  /* A growable block can be empty. */
+  return found && (address - found->address < found->requested || address == found->address) ? found : NULL;
 }
 
 SLOW_PATH static block *block_ending_at(uintptr_t address) {

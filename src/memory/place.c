@@ -44,10 +44,16 @@ void places_find(place *places, size_t count) {
     if (suspects >> i & 1) places[i].dead = is_gone(places[i].address);
 }
 
-resource *place_block(uintptr_t address, const cupr_device *device) {
+resource *place_block(uintptr_t address, const cupr_device *device, bool *plain) {
   const segment *in;
   block *const found = index_block(address, &in);
-  return found && (found->segment->kind != CUPR_MEMORY_PAGEABLE || device->reaches_pageable) ? &found->resource : NULL;
+  *plain = false;
+  if (!found) return NULL;
+  in = found->segment;
+  *plain = in->kind == CUPR_MEMORY_DEVICE
+               ? in->memory.device == device || in->memory.device->reached_by >> device->ordinal & 1
+               : in->kind != CUPR_MEMORY_PAGEABLE || device->reaches_pageable;
+  return &found->resource;
 }
 
 /* The type alone would call managed memory "device". */

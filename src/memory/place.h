@@ -20,9 +20,16 @@ cupr_memory_kind kind_of_foreign(driver_pointer pointer);
 /* Looks each place's address up among our blocks, for up to 32 places. What is not ours comes out as pageable. */
 void places_find(place *places, size_t count);
 
-/* Ledger held. Only the block, and only if the device's kernels can reach it. */
-resource *place_block(uintptr_t address, const cupr_device *device);
+/* Ledger held. Only the block, or NULL. *plain says that the device's kernels reach it with no more ado. */
+resource *place_block(uintptr_t address, const cupr_device *device, bool *plain);
 
+static inline bool on_host(const place *found) {
+  return found->kind != CUPR_MEMORY_DEVICE && found->kind != CUPR_MEMORY_MANAGED;
+}
+/* Whether it is in a block of ours on another GPU. */
+static inline bool place_is_remote(const place *found, const cupr_device *device) {
+  return found->block && found->kind == CUPR_MEMORY_DEVICE && found->device != device;
+}
 /* Asks the driver for the kind of a place that is not ours. */
 CUresult place_identify(cupr_device *device, place *foreign);
 

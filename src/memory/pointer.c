@@ -124,17 +124,6 @@ cupr_status cupr_memory_register(cupr_device *device, void *memory, size_t bytes
   return CUPR_OK;
 }
 
-/* Any GPU may have been given work on it. */
-static CUresult drain_devices(void) {
-  CUresult result = CUDA_SUCCESS;
-  cupr_device *device;
-  for (int ordinal = 0; !result && (device = device_at(ordinal)); ordinal++) {
-    timelines_send(device);
-    if (device->context && !device->fault) result = ON_DEVICE(device, driver_drain());
-  }
-  return result;
-}
-
 cupr_status cupr_memory_unregister(void *memory) {
   if (!memory) return CUPR_OK;
   if (process_barred()) return process_barred_release();
@@ -148,6 +137,7 @@ cupr_status cupr_memory_unregister(void *memory) {
   if (!found) return REFUSE("cannot unregister %p: it is not an address that cupr_memory_register was given", memory);
   cupr_device *const device = found->memory.device;
   free(found);
-  const CUresult drained = drain_devices(), result = ON_DEVICE(device, cu.cuMemHostUnregister(memory));
+  /* Any GPU may have been given work on it. */
+  const CUresult drained = devices_drain(), result = ON_DEVICE(device, cu.cuMemHostUnregister(memory));
   return CHECK(drained ? drained : result, "cannot unregister %p", memory);
 }

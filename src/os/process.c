@@ -62,3 +62,5 @@ unsigned os_usable_cpus(void) {
   }
   return cpus > 1 ? (unsigned)cpus : 1;
 }
+
+uint32_t os_process_id(void) { return (uint32_t)getpid(); }

@@ -1,6 +1,10 @@
 /* Allocating and freeing in stream order: what a stream tries, in turn, when the cache has nothing ready. */
+#include "stream/alloc.h"
+
+#include "memory/dedicated.h"
+#include "memory/mapping.h"
 #include "memory/place.h"
-#include "stream/capture.h"
+#include "memory/texture.h"
 
 #include <string.h>
 
@@ -44,22 +48,26 @@ SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *requ
   return grow_after_trim(request, line, memory);
 }
 
+CUresult alloc_join_capture(capture *open, const cupr_stream *stream, void **memory) {
+  place born = {.address = (uintptr_t)*memory};
+  places_find(&born, 1);
+  const CUresult result = capture_adopt(open, stream, born.block);
+  if (!result) return CUDA_SUCCESS;
+  cache_free(NULL, *memory, NULL);
+  *memory = NULL;
+  return result;
+}
+
 /* A capture can't wait for work outside it, so it gets idle blocks, or its own. */
 SLOW_PATH static CUresult alloc_in_capture(capture *open, const cupr_stream *stream, cache_request *request,
                                            bool on_host, void **memory) {
   if (request->pool && !on_host && (*memory = capture_reuse(open, stream, request))) return CUDA_SUCCESS;
-  CUresult result = request->pool ? CUDA_SUCCESS : cache_alloc_dedicated(request, NULL, memory);
+  CUresult result = request->pool ? CUDA_SUCCESS : dedicated_alloc(request, NULL, memory);
   if (request->pool && !(*memory = cache_take(request, NULL)) &&
       !(*memory = cache_take_after_polling(request, NULL, false)) &&
       out_of_memory(result = cache_grow(request, NULL, memory)))
     result = grow_after_trim(request, NULL, memory);
-  if (result) return result;
-  place born = {.address = (uintptr_t)*memory};
-  places_find(&born, 1);
-  if (!(result = capture_adopt(open, stream, born.block))) return CUDA_SUCCESS;
-  cache_free(NULL, *memory);
-  *memory = NULL;
-  return result;
+  return result ? result : alloc_join_capture(open, stream, memory);
 }
 
 HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_memory_options *options, void **memory) {
@@ -74,7 +82,7 @@ HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_me
   if (open)
     result = alloc_in_capture(open, stream, &request, on_host, memory);
   else if (!result && !request.pool)
-    result = cache_alloc_dedicated(&request, stream->line, memory);
+    result = dedicated_alloc(&request, stream->line, memory);
   else if (!result && !(*memory = cache_take(&request, stream->line)))
     result = alloc_on_miss(stream, &request, on_host, memory);
   return result ? cache_fail(&request, result) : CUPR_OK;
@@ -99,7 +107,7 @@ SLOW_PATH static cupr_status free_in_capture(capture *open, const cupr_stream *s
   places_find(&found, 1);
   if (found.block && found.address == found.base)
     CUPR_TRY(CHECK(capture_touch(open, stream, found.block), "cannot free %p", memory));
-  return cache_free(found.block && capture_allocated(open, found.block) ? NULL : stream->line, memory);
+  return cache_free(found.block && capture_allocated(open, found.block) ? NULL : stream->line, memory, NULL);
 }
 
 /* Works on a lost device too, so that clean-up code stays quiet. */
@@ -109,7 +117,22 @@ HOT_PATH cupr_status cupr_free(cupr_stream *stream, const void *memory) {
   if (!stream || (stream->thread && stream->thread != os_thread_id())) return stream_refuse(stream, __func__);
   capture *open;
   capture_of(stream, &open);
-  return open ? free_in_capture(open, stream, memory) : cache_free(stream->line, memory);
+  if (open) return free_in_capture(open, stream, memory);
+  block *pooled = NULL;
+  CUPR_TRY(cache_free(stream->line, memory, &pooled));
+  if (pooled) driver_pool_free(stream, pooled);
+  return CUPR_OK;
+}
+
+CUresult stream_use(cupr_stream *stream, resource *used) {
+  capture *open;
+  const CUresult result = capture_of(stream, &open);
+  if (result || open) return result ? result : capture_touch(open, stream, used);
+  ledger_lock();
+  const use inherited = used->inherited;
+  const bool noted = !used->live || uses_add(&used->uses, (use){stream->line, USE_OPEN_ENDED});
+  ledger_unlock();
+  return noted ? stream_follow(stream, inherited) : RESULT_NO_HOST_MEMORY;
 }
 
 cupr_status cupr_memory_use(cupr_stream *stream, const void *memory) {
@@ -118,12 +141,12 @@ cupr_status cupr_memory_use(cupr_stream *stream, const void *memory) {
   places_find(&found, 1);
   if (found.dead) return REFUSE("cannot declare a use of %p: it has been freed", memory);
   if (!found.block) return CUPR_OK;
-  capture *open;
-  CUPR_TRY(CHECK(capture_of(stream, &open), "cannot declare a use of %p", memory));
-  if (open) return CHECK(capture_touch(open, stream, found.block), "cannot declare a use of %p", memory);
-  ledger_lock();
-  const use inherited = found.block->inherited;
-  const bool noted = !found.block->live || uses_add(&found.block->uses, (use){stream->line, USE_OPEN_ENDED});
-  ledger_unlock();
-  return CHECK(noted ? stream_follow(stream, inherited) : RESULT_NO_HOST_MEMORY, "cannot declare a use of %p", memory);
+  if (place_is_remote(&found, stream->device)) peer_open(stream->device, found.device);
+  return CHECK(stream_use(stream, found.block), "cannot declare a use of %p", memory);
+}
+
+cupr_status cupr_texture_use(cupr_stream *stream, cupr_texture *texture) {
+  NEED_STREAM(stream);
+  NEED(texture);
+  return CHECK(stream_use(stream, &texture->life.resource), "cannot declare a use of a texture");
 }

@@ -236,7 +236,7 @@ SLOW_PATH void *capture_reuse(capture *open, const cupr_stream *stream, const ca
   while (born && !(reusable(born, stream) && (memory = cache_reuse(request, born->block)))) born = born->next;
   ledger_unlock();
   if (!memory) return NULL;
-  if (ON_DEVICE(stream->device, mark_reuse(born, stream->handle))) return cache_free(NULL, memory), NULL;
+  if (ON_DEVICE(stream->device, mark_reuse(born, stream->handle))) return cache_free(NULL, memory, NULL), NULL;
   born->reused_on = stream->serial;
   return memory;
 }

@@ -25,19 +25,26 @@ static CUresult wrap(const cupr_event *model, cupr_event **event) {
   return CUDA_SUCCESS;
 }
 
-static CUresult create(cupr_device *device, bool timing, cupr_event **event) {
-  cupr_event model = {.device = device, .timing = timing};
-  CUresult result = cu.cuEventCreate(&model.handle, timing ? 0 : CU_EVENT_DISABLE_TIMING);
-  if (!result && (result = wrap(&model, event))) cu.cuEventDestroy_v2(model.handle);
+CUresult event_adopt(cupr_device *device, CUevent handle, bool timing, bool shared, cupr_event **event) {
+  const CUresult result = wrap(
+      &(cupr_event){.device = device, .handle = handle, .timing = timing, .shared = shared, .exposed = shared}, event);
+  if (result) cu.cuEventDestroy_v2(handle);
   return result;
+}
+
+static CUresult create(cupr_device *device, const cupr_event_options *options, cupr_event **event) {
+  CUevent handle;
+  const CUresult result = cu.cuEventCreate(&handle, (options->timing ? 0U : CU_EVENT_DISABLE_TIMING) |
+                                                        (options->shareable ? CU_EVENT_INTERPROCESS : 0U));
+  return result ? result : event_adopt(device, handle, options->timing, options->shareable, event);
 }
 
 cupr_status cupr_event_create(cupr_device *device, const cupr_event_options *options, cupr_event **event) {
   NEED_OUTPUT(event);
   NEED(device);
   TAKE_OPTIONS(options);
-  return CHECK(ON_DEVICE(device, create(device, options->timing, event)), "cannot create an event on GPU %d",
-               device->ordinal);
+  if (options->timing && options->shareable) return REFUSE("a shareable event can't have timing");
+  return CHECK(ON_DEVICE(device, create(device, options, event)), "cannot create an event on GPU %d", device->ordinal);
 }
 
 cupr_status cupr_event_borrow(cupr_device *device, struct CUevent_st *handle, cupr_event **event) {

@@ -11,7 +11,7 @@ struct cupr_event {
   retiring life;
   cupr_device *device;
   CUevent handle;
-  bool borrowed, timing;
+  bool borrowed, timing, shared;
 
   os_mutex lock; /* guards the rest, and keeps it in step with the driver's event; taken before a stream's locks */
   bool exposed;  /* other code has the handle, and may record it */
@@ -28,10 +28,14 @@ struct cupr_event {
   CUevent inner; /* so that the handle never holds a captured record, on which a query would ruin the capture */
 };
 
+#define SHARED_IN_GRAPH                                                                                                \
+  "a graph can't record or wait for an event that processes share. Do it before or after the launch"
 #define HIDDEN_RECORD                                                                                                  \
   "the event was last recorded in a capture, where it only orders the nodes. To use it outside the graph, record it "  \
   "with cupr_event_record_external"
 
+/* The context is current. Takes over the handle, whether it succeeds or not. `shared` is with other processes. */
+CUresult event_adopt(cupr_device *device, CUevent handle, bool timing, bool shared, cupr_event **event);
 bool event_is(const resource *any);
 
 /* A graph node is about to record the event. */

@@ -97,6 +97,7 @@ static cupr_status record(cupr_event *event, cupr_stream *stream, bool external)
                   stream->device->ordinal);
   capture *open;
   CUresult result = capture_of(stream, &open);
+  if (open && event->shared) return FAIL(CUPR_ERR_CAPTURE, SHARED_IN_GRAPH);
   if (open && external) NEED_FEATURE(FEATURE_EVENT_NODES);
   os_mutex_lock(&event->lock);
   external |= event->timing && !event->exposed && driver_has(FEATURE_EVENT_NODES);
@@ -145,6 +146,7 @@ static CUresult join(cupr_stream *stream, capture *open, cupr_event *event, CUev
 static cupr_status wait_for(cupr_stream *stream, cupr_event *event, bool external) {
   capture *open;
   CUPR_TRY(CHECK(capture_of(stream, &open), "cannot make a stream wait for an event"));
+  if (open && event->shared) return FAIL(CUPR_ERR_CAPTURE, SHARED_IN_GRAPH);
   const bool same_capture = open && event->capture_id == open->id;
   const bool from_outside = open && !same_capture && (external || event->published);
   CUresult result;

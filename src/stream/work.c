@@ -23,16 +23,42 @@ static CUresult issue_copy(const copy_work *copy, CUstream stream) {
   return cu.cuMemcpyAsync(copy->to, copy->from, copy->bytes, stream);
 }
 
+static CUresult issue_rows(const fill_work *fill, CUstream stream) {
+  if (fill->width == 1)
+    return cu.cuMemsetD2D8Async(fill->to, fill->pitch, (unsigned char)fill->value, fill->count, fill->rows, stream);
+  if (fill->width == 2)
+    return cu.cuMemsetD2D16Async(fill->to, fill->pitch, (unsigned short)fill->value, fill->count, fill->rows, stream);
+  return cu.cuMemsetD2D32Async(fill->to, fill->pitch, fill->value, fill->count, fill->rows, stream);
+}
+
+static CUresult issue_value(const value_work *job, CUstream stream) {
+  if (job->wide)
+    return (job->waits ? cu.cuStreamWaitValue64_v2 : cu.cuStreamWriteValue64_v2)(stream, job->address, job->value,
+                                                                                 job->comparison);
+  return (job->waits ? cu.cuStreamWaitValue32_v2 : cu.cuStreamWriteValue32_v2)(stream, job->address,
+                                                                               (uint32_t)job->value, job->comparison);
+}
+
 static CUresult issue_fill(const fill_work *fill, CUstream stream) {
+  if (fill->rows) return issue_rows(fill, stream);
   if (fill->width == 1) return cu.cuMemsetD8Async(fill->to, (unsigned char)fill->value, fill->count, stream);
   if (fill->width == 2) return cu.cuMemsetD16Async(fill->to, (unsigned short)fill->value, fill->count, stream);
   return cu.cuMemsetD32Async(fill->to, fill->value, fill->count, stream);
 }
 
 const char *work_call_name(const work *item) {
-  static const char *const names[] = {"cupr_launch",       "cupr_copy",         "cupr_fill",
-                                      "cupr_stream_call",  "cupr_event_record", "cupr_stream_wait",
-                                      "cupr_graph_launch", "cupr_graph_upload", "cupr_memory_prefetch"};
+  static const char *const names[] = {"cupr_launch",
+                                      "cupr_copy",
+                                      "cupr_fill",
+                                      "cupr_stream_call",
+                                      "cupr_event_record",
+                                      "cupr_stream_wait",
+                                      "cupr_graph_launch",
+                                      "cupr_graph_upload",
+                                      "cupr_memory_prefetch",
+                                      "cupr_copy_3d",
+                                      "cupr_stream_wait_value",
+                                      "cupr_pool_alloc"};
   return names[item->kind];
 }
 
@@ -48,6 +74,11 @@ CUresult work_issue(const work *item, CUstream stream) {
   case WORK_GRAPH: return cu.cuGraphLaunch(item->graph.executable, stream);
   case WORK_PREFETCH:
     return cu.cuMemPrefetchAsync(item->prefetch.address, item->prefetch.bytes, item->prefetch.place, stream);
+  case WORK_BOX: return (item->box->dstContext ? cu.cuMemcpy3DPeerAsync : cu.cuMemcpy3DAsync_v2)(item->box, stream);
+  case WORK_VALUE: return issue_value(&item->value, stream);
+  case WORK_POOL:
+    return item->pool.pool ? cu.cuMemAllocFromPoolAsync(item->pool.address, item->pool.bytes, item->pool.pool, stream)
+                           : cu.cuMemFreeAsync(*item->pool.address, stream);
   case WORK_UPLOAD: return cu.cuGraphUpload(item->graph.executable, stream);
   }
   return CUDA_ERROR_INVALID_VALUE;

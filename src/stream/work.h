@@ -14,7 +14,10 @@ typedef enum work_kind {
   WORK_WAIT,
   WORK_GRAPH,
   WORK_UPLOAD,
-  WORK_PREFETCH
+  WORK_PREFETCH,
+  WORK_BOX,
+  WORK_VALUE,
+  WORK_POOL
 } work_kind;
 
 typedef struct launch_work {
@@ -40,6 +43,7 @@ typedef struct copy_work {
 typedef struct fill_work {
   uintptr_t to;
   size_t count;
+  size_t rows, pitch;    /* 0 for a plain fill */
   uint32_t value, width; /* a width of 1, 2 or 4 bytes, to which `to` is aligned */
 } fill_work;
 
@@ -48,6 +52,20 @@ typedef struct prefetch_work {
   size_t bytes;
   CUdevice place;
 } prefetch_work;
+
+typedef struct value_work {
+  uintptr_t address;
+  uint64_t value;
+  bool wide, waits;
+  unsigned comparison;
+} value_work;
+
+/* With no pool, it frees *address. */
+typedef struct pool_work {
+  CUmemoryPool pool;
+  size_t bytes;
+  CUdeviceptr *address;
+} pool_work;
 
 typedef struct host_work {
   CUhostFn function;
@@ -76,6 +94,9 @@ typedef struct work {
     copy_work copy;
     fill_work fill;
     prefetch_work prefetch;
+    const CUDA_MEMCPY3D_PEER *box; /* it names contexts only between GPUs */
+    value_work value;
+    pool_work pool;
     host_work host;
     event_work event;
     graph_work graph;

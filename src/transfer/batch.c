@@ -22,7 +22,7 @@ static const size_t COST_OF_A_PIECE = 256;
 /* The driver keeps GPU memory in ranges of this size that hold no host memory. */
 static const size_t ADDRESS_WINDOW = 2 * MIB;
 
-enum { WORD = 16, WARP = 32, BLOCK = 128, GROUPS_IN_FLIGHT = 8, LOOKUPS = 16 };
+enum { WORD = 16, WARP = 32, BLOCK = 128, GROUPS_IN_FLIGHT = 8, LOOKUPS = 16, WORTH_ROUSING = 512 };
 
 typedef enum road { ROAD_NONE, ROAD_ALONE, ROAD_ON_GPU, ROAD_UP, ROAD_DOWN } road;
 
@@ -217,6 +217,8 @@ static cupr_status run_packed(batch *whole, bool *done) {
 static cupr_status run(batch *whole) {
   bool packed = false;
   whole->touched[whole->touched_count++] = NULL;
+  /* They take as long to get up as the checks take. */
+  if (whole->count >= WORTH_ROUSING && !whole->capturing) workers_rouse();
   CUPR_TRY(plan(whole));
   CUPR_TRY(run_packed(whole, &packed));
   for (size_t i = 0; i < whole->count; i++)

@@ -1,4 +1,5 @@
 /* Choosing a copy's road by the kinds of memory at its two ends. */
+#include "memory/mapping.h"
 #include "stream/capture.h"
 #include "transfer/staging.h"
 #include "transfer/transfer.h"
@@ -6,11 +7,6 @@
 #include <cuprum/transfer.h>
 
 static const size_t LARGEST_DETOUR = 64 * MIB;
-
-/* Asking the system whether pageable memory is there takes 2 us. */
-static const size_t WORTH_PROBING = 16 * MIB;
-
-static bool on_host(const place *end) { return end->kind != CUPR_MEMORY_DEVICE && end->kind != CUPR_MEMORY_MANAGED; }
 
 cupr_status refuse_pageable_in_graph(cupr_status status) {
   return FAIL(status, "pageable memory can't be copied or filled by a graph, which would come back to it at every "
@@ -23,7 +19,7 @@ cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes
   if (to->address != from->address && (to->address - from->address < bytes || from->address - to->address < bytes))
     return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, (void *)from->address,
                   (void *)to->address);
-  if (bytes < WORTH_PROBING && !(on_host(to) && on_host(from))) return CUPR_OK;
+  if (!copy_worth_probing(to, from, bytes)) return CUPR_OK;
   CUPR_TRY(place_check_readable(to, bytes, "the copy's destination"));
   return place_check_readable(from, bytes, "the copy's source");
 }
@@ -31,8 +27,8 @@ cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes
 CUresult copy_build(const place *to, const place *from, size_t bytes, work_taker *take, void *taker) {
   resource *const touched[2] = {to->block, from->block};
   work item = {WORK_COPY, 2, touched, .copy = {.to = to->address, .from = from->address, .bytes = bytes}};
-  if (to->device && from->device && to->device != from->device && to->kind == CUPR_MEMORY_DEVICE &&
-      from->kind == CUPR_MEMORY_DEVICE) {
+  if (copy_crosses_gpus(to, from)) {
+    peers_connect(to->device, from->device);
     item.copy.route = ROUTE_PEER;
     item.copy.to_context = to->device->context;
     item.copy.from_context = from->device->context;

@@ -11,6 +11,21 @@
 
 static const size_t BOUNCE_BYTES = 4 * MIB;
 
+typedef struct file_end {
+  host_side side; /* its error is from os_file_move */
+  int descriptor;
+  uint64_t offset;
+  bool writing;
+} file_end;
+
+static void file_move(host_side *side, char *memory, size_t at, size_t bytes) {
+  const file_end *const file = (file_end *)side;
+  if (side->error) return;
+  const int error = os_file_move(file->descriptor, file->writing, memory, bytes,
+                                 side->in_order ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
+  if (error) atomic_compare_exchange_strong(&side->error, &(int){0}, error);
+}
+
 static cupr_status check_file(file_end *file, size_t bytes) {
   os_file_facts facts;
   const int error = os_file_describe(file->descriptor, &facts);
@@ -19,7 +34,7 @@ static cupr_status check_file(file_end *file, size_t bytes) {
     return REFUSE("the file offset %" PRIu64 " has overflowed, or is negative", file->offset);
   /* Appending ignores the offset, so pieces that are written side by side would land in any order. */
   const bool appends = file->writing && facts.appends;
-  file->in_order = !facts.seekable || appends;
+  file->side.in_order = !facts.seekable || appends;
   if (!facts.seekable && file->offset) return REFUSE("a pipe or socket has no offsets. Give 0, for its next bytes");
   if (appends && facts.regular && file->offset != facts.bytes)
     return REFUSE("the file was opened to append, so it can be written only at its end, offset %" PRIu64, facts.bytes);
@@ -33,27 +48,27 @@ static cupr_status check_file(file_end *file, size_t bytes) {
 static cupr_status copy_by_bouncing(cupr_stream *stream, file_end *file, char *memory, size_t bytes) {
   char *const bounce = malloc(min_size(bytes, BOUNCE_BYTES));
   cupr_status status = bounce ? CUPR_OK : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy a file's bytes");
-  for (size_t at = 0, part; at < bytes && !status && !file->error; at += part) {
+  for (size_t at = 0, part; at < bytes && !status && !file->side.error; at += part) {
     part = min_size(bytes - at, BOUNCE_BYTES);
     if (file->writing) status = cupr_copy(stream, bounce, memory + at, part);
-    if (!status) file_move(file, bounce, at, part);
-    if (!file->writing && !file->error) status = cupr_copy(stream, memory + at, bounce, part);
+    if (!status) file_move(&file->side, bounce, at, part);
+    if (!file->writing && !file->side.error) status = cupr_copy(stream, memory + at, bounce, part);
   }
   free(bounce);
   return status;
 }
 
 static cupr_status move(cupr_stream *stream, file_end *file, const place *memory, size_t bytes) {
-  const bool on_gpu = memory->kind == CUPR_MEMORY_DEVICE || memory->kind == CUPR_MEMORY_MANAGED;
+  const bool on_gpu = !on_host(memory);
   /* A host call ahead of us may be about to write the file. */
   if (!on_gpu || timeline_behind_host_call(stream->line))
     CUPR_TRY(CHECK(stream_drain(stream), "cannot copy a file's bytes"));
-  if (!on_gpu) return file_move_on_host(file, (char *)memory->address, bytes), CUPR_OK;
+  if (!on_gpu) return host_side_move(&file->side, (char *)memory->address, bytes), CUPR_OK;
   const work whole = {
       WORK_COPY, 1, &memory->block,
       .copy = {memory->address, memory->address, bytes, .route = file->writing ? ROUTE_DOWNLOAD : ROUTE_UPLOAD}};
   CUresult result;
-  if (!staged_copy(stream, &whole, file, &result))
+  if (!staged_copy(stream, &whole, &file->side, &result))
     return copy_by_bouncing(stream, file, (char *)memory->address, bytes);
   return CHECK(result, "cannot copy a file's bytes");
 }
@@ -69,7 +84,7 @@ static cupr_status copy_file(cupr_stream *stream, file_end *file, const void *ad
     return FAIL(CUPR_ERR_CAPTURE, "a graph can't read or write a file. Copy it before or after the capture");
   CUPR_TRY(check_file(file, bytes));
   CUPR_TRY(move(stream, file, &memory, bytes));
-  const int error = file->error;
+  const int error = file->side.error;
   if (!error) return CUPR_OK;
   return FAIL(CUPR_ERR_IO,
               "cannot %s %zu bytes at offset %" PRIu64 " of file descriptor %d: %s%s. Some may have been copied",
@@ -82,10 +97,12 @@ static cupr_status copy_file(cupr_stream *stream, file_end *file, const void *ad
 
 cupr_status cupr_copy_from_file(cupr_stream *stream, void *to, int descriptor, uint64_t offset, size_t bytes) {
   NEED_STREAM(stream);
-  return copy_file(stream, &(file_end){.descriptor = descriptor, .offset = offset}, to, bytes);
+  return copy_file(stream, &(file_end){.side.move = file_move, .descriptor = descriptor, .offset = offset}, to, bytes);
 }
 
 cupr_status cupr_copy_to_file(cupr_stream *stream, int descriptor, uint64_t offset, const void *from, size_t bytes) {
   NEED_STREAM(stream);
-  return copy_file(stream, &(file_end){.descriptor = descriptor, .offset = offset, .writing = true}, from, bytes);
+  return copy_file(stream,
+                   &(file_end){.side.move = file_move, .descriptor = descriptor, .offset = offset, .writing = true},
+                   from, bytes);
 }

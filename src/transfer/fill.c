@@ -1,5 +1,6 @@
 /* Fills: by the driver where it can, else by a built-in kernel, and on the CPU for pageable memory. */
 #include "launch/launch.h"
+#include "memory/mapping.h"
 #include "stream/capture.h"
 #include "transfer/builtin.h"
 #include "transfer/staging.h"
@@ -61,6 +62,9 @@ cupr_status fill_check(cupr_device *device, void *to, const void *pattern, size_
   places_find(places, COUNT_OF(places));
   CUPR_TRY(place_check_range(device, &places[0], fill->bytes, "the fill's target"));
   CUPR_TRY(place_check_readable(&places[0], fill->bytes, "the fill's target"));
+  if (place_is_remote(&places[0], device))
+    CUPR_TRY(CHECK(peer_open(device, places[0].device), "cannot fill memory of GPU %d from GPU %d",
+                   places[0].device->ordinal, device->ordinal));
   if (!pattern || places[1].dead || (places[1].address < places[1].end && places[1].kind == CUPR_MEMORY_DEVICE))
     return REFUSE("the fill's pattern, %p, must be host memory that has not been freed", pattern);
   fill->target = places[0];
@@ -75,7 +79,7 @@ cupr_status fill_build(cupr_device *device, const checked_fill *fill, work_taker
     return REFUSE("a node's pattern may have up to %zu bytes. Capture a longer fill", sizeof(fill_pattern));
   if (fill->by_kernel || !fits_memset(to, period))
     return fill_by_kernel(device, (void *)to, fill->bytes, fill->pattern, period, take, taker);
-  work item = {WORK_FILL, 1, &fill->target.block, .fill = {to, fill->bytes / period, 0, (uint32_t)period}};
+  work item = {WORK_FILL, 1, &fill->target.block, .fill = {to, fill->bytes / period, .width = (uint32_t)period}};
   memcpy(&item.fill.value, fill->pattern, period);
   return CHECK(take(taker, &item), "cannot fill %zu bytes of %s memory", fill->bytes, kind_name(fill->target.kind));
 }

@@ -57,3 +57,25 @@ extern "C" __global__ void cupr_pieces_kernel(const piece_entry *table, unsigned
   else
     copy_by<unsigned char>(piece, thread % 32);
 }
+
+template <class Word> __device__ void wait_or_write(volatile Word *word, Word value, int comparison) {
+  __threadfence_system();
+  if (comparison < 0) *word = value;
+  for (bool met = comparison < 0; !met;) {
+    const Word seen = *word;
+    met = comparison == 0   ? !((seen - value) >> (8 * sizeof(Word) - 1))
+          : comparison == 1 ? seen == value
+          : comparison == 2 ? (seen & value) != 0
+                            : ~(seen | value) != 0;
+  }
+  __threadfence_system();
+}
+
+// For one thread. The comparison is a cupr_comparison, or negative for a write. One kernel does both, so that a write
+// never needs a load, for which the driver would wait for the waiter.
+extern "C" __global__ void cupr_value_kernel(void *address, u64 value, bool wide, int comparison) {
+  if (wide)
+    wait_or_write((u64 *)address, value, comparison);
+  else
+    wait_or_write((unsigned *)address, (unsigned)value, comparison);
+}

@@ -4,7 +4,6 @@
 
 #include "base/settings.h"
 #include "base/workers.h"
-#include "os/file.h"
 #include "os/pages.h"
 #include "transfer/ring.h"
 
@@ -27,7 +26,7 @@ static const size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
 typedef struct transfer {
   cupr_stream *stream;
   const work *whole;
-  file_end *file;
+  host_side *side;
   ring *ring;
   job *job;
   bool upload;
@@ -49,14 +48,7 @@ static size_t bytes_in_chunks(const transfer *copy, size_t first, size_t count) 
   return min_size(count * copy->chunk_bytes, copy->whole->copy.bytes - first * copy->chunk_bytes);
 }
 
-void file_move(file_end *file, char *memory, size_t at, size_t bytes) {
-  if (file->error) return;
-  const int error = os_file_move(file->descriptor, file->writing, memory, bytes,
-                                 file->in_order ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
-  if (error) atomic_compare_exchange_strong(&file->error, &(int){0}, error);
-}
-
-static bool going_well(const transfer *copy) { return !copy->file || !copy->file->error; }
+static bool going_well(const transfer *copy) { return !copy->side || !copy->side->error; }
 
 static void move_piece(void *data, size_t piece) {
   transfer *const copy = data;
@@ -64,8 +56,8 @@ static void move_piece(void *data, size_t piece) {
   const size_t offset = piece * copy->piece_bytes, chunk = offset / copy->chunk_bytes;
   const size_t bytes = min_size(copy->piece_bytes, whole->bytes - offset);
   char *const staged = ring_slot(copy->ring, chunk) + offset % copy->chunk_bytes;
-  if (copy->file)
-    file_move(copy->file, staged, offset, bytes);
+  if (copy->side)
+    copy->side->move(copy->side, staged, offset, bytes);
   else if (!copy->upload)
     os_copy_streaming((char *)whole->to + offset, staged, bytes);
   else if (whole->bytes <= LARGEST_STREAMED_UPLOAD)
@@ -164,12 +156,12 @@ static CUresult download(transfer *copy) {
   return CUDA_SUCCESS;
 }
 
-SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, file_end *file, ring *leased,
+SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, host_side *side, ring *leased,
                                          size_t chunk_bytes) {
   const size_t bytes = whole->copy.bytes;
   transfer copy = {.stream = stream,
                    .whole = whole,
-                   .file = file,
+                   .side = side,
                    .ring = leased,
                    .upload = whole->copy.route == ROUTE_UPLOAD,
                    .chunk_bytes = chunk_bytes,
@@ -179,7 +171,7 @@ SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole,
                    .window = min_size(leased->slots, MAX_SLOTS)};
   job spare;
   copy.job = job_begin(
-      &spare, file && file->in_order ? 0 : (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS),
+      &spare, side && side->in_order ? 0 : (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS),
       move_piece, &copy);
   const CUresult result = copy.upload ? upload(&copy) : download(&copy);
   /* After a failure, workers may still be in the user's memory. */
@@ -208,14 +200,14 @@ bool staging_pays(size_t bytes, bool upload) {
   return bytes < WORTH_SHARING ? !upload : bytes >= WORTH_WAKING || workers_in_demand();
 }
 
-bool staged_copy(cupr_stream *stream, const work *whole, file_end *file, CUresult *result) {
+bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresult *result) {
   const size_t bytes = whole->copy.bytes;
   const size_t chunk_bytes = power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
   ring *const leased = settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_bytes));
   if (!leased) return false;
-  const bool alone = !file && whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
+  const bool alone = !side && whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
   *result =
-      alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, file, leased, chunk_bytes);
+      alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, side, leased, chunk_bytes);
   ring_return(leased);
   return true;
 }
@@ -235,22 +227,21 @@ void host_copy(void *to, const void *from, size_t bytes) {
                 &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, .route = ROUTE_ANY});
 }
 
-typedef struct host_file_copy {
-  file_end *file;
+typedef struct side_copy {
+  host_side *side;
   char *memory;
   size_t bytes;
-} host_file_copy;
+} side_copy;
 
-static void move_file_piece(void *data, size_t piece) {
-  const host_file_copy *const whole = data;
+static void move_side_piece(void *data, size_t piece) {
+  const side_copy *const whole = data;
   const size_t at = piece * LARGEST_CHUNK;
-  file_move(whole->file, whole->memory + at, at, min_size(LARGEST_CHUNK, whole->bytes - at));
+  whole->side->move(whole->side, whole->memory + at, at, min_size(LARGEST_CHUNK, whole->bytes - at));
 }
 
-void file_move_on_host(file_end *file, char *memory, size_t bytes) {
-  if (file->in_order)
-    file_move(file, memory, 0, bytes);
+void host_side_move(host_side *side, char *memory, size_t bytes) {
+  if (side->in_order)
+    side->move(side, memory, 0, bytes);
   else
-    workers_run(round_up(bytes, LARGEST_CHUNK) / LARGEST_CHUNK, move_file_piece,
-                &(host_file_copy){file, memory, bytes});
+    workers_run(round_up(bytes, LARGEST_CHUNK) / LARGEST_CHUNK, move_side_piece, &(side_copy){side, memory, bytes});
 }

@@ -7,27 +7,23 @@
 /* Whether it would beat the driver's own copy of pageable memory. */
 bool staging_pays(size_t bytes, bool upload);
 
-/* A file in place of pageable memory. */
-typedef struct file_end {
-  int descriptor;
-  uint64_t offset;
-  bool writing;
-  bool in_order;    /* it has no offsets, so one thread moves its bytes, first to last */
-  atomic_int error; /* the first, from os_file_move */
-} file_end;
+/* Something in place of plain pageable memory: a file, or rows with gaps between them. */
+typedef struct host_side {
+  /* Fills or empties `staged`, for the bytes that are `at` from the copy's start. Runs on the workers. */
+  void (*move)(struct host_side *self, char *staged, size_t at, size_t bytes);
+  bool in_order;    /* one thread must move its bytes, first to last */
+  atomic_int error; /* the first; it stops the copy */
+} host_side;
 
-/* Moves the bytes that are `at` from the copy's start, unless there has been an error. */
-void file_move(file_end *file, char *memory, size_t at, size_t bytes);
-
-/* The whole copy, on the copy workers if it is large. */
-void file_move_on_host(file_end *file, char *memory, size_t bytes);
+/* The whole copy to or from host memory, on the copy workers if it is large. */
+void host_side_move(host_side *side, char *memory, size_t bytes);
 
 /* Puts a fence behind work on a ring's slot, or else waits for it. */
 CUresult ring_fence(cupr_stream *stream, use position);
 
-/* Runs an upload or a download whose host side is pageable, or else the file, and returns when that side is finished
+/* Runs an upload or a download whose host side is pageable, or else `side`, and returns when that side is finished
  * with. False, with nothing done, if staging is off or no ring is to be had. */
-bool staged_copy(cupr_stream *stream, const work *copy, file_end *file, CUresult *result);
+bool staged_copy(cupr_stream *stream, const work *copy, host_side *side, CUresult *result);
 
 /* memcpy, on the copy workers if it is large. */
 void host_copy(void *to, const void *from, size_t bytes);

@@ -5,6 +5,15 @@
 #include "memory/place.h"
 #include "stream/work.h"
 
+static inline bool copy_crosses_gpus(const place *to, const place *from) {
+  return to->block && to->kind == CUPR_MEMORY_DEVICE && place_is_remote(from, to->device);
+}
+
+/* Asking the system whether pageable memory is there takes 2 us. */
+static inline bool copy_worth_probing(const place *to, const place *from, size_t bytes) {
+  return bytes >= 16 * MIB || (on_host(to) && on_host(from));
+}
+
 /* For two ends that places_find has seen, and at least one byte. */
 cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes);
 

@@ -1,0 +1,141 @@
+/* Turning on peer access covers only cuMemAlloc's memory. Each mapped piece needs a grant of its own, so they are all
+ * kept in a list. */
+#include "memory/mapping.h"
+
+#include <cuprum/peer.h>
+
+/* Mapping costs 40 us a piece whatever its size: 1.3 ms for 1 GiB in pieces of 32 MiB, and 21 ms in pieces of 2. */
+static const size_t LARGEST_PIECE = 32 * MIB, PIECES_IN_A_GPU = 2048;
+
+typedef struct piece {
+  struct piece *next;
+  const cupr_device *device;
+  uintptr_t address;
+  size_t bytes;
+} piece;
+
+static os_mutex lock = OS_MUTEX_INIT; /* guards the pieces, and the writing of each device's reached_by */
+static piece *pieces;
+
+size_t mapping_piece(const cupr_device *device) {
+  size_t bytes = driver_mapping_unit(device->handle);
+  while (bytes && 2 * bytes <= min_size(LARGEST_PIECE, device->info.total_bytes / PIECES_IN_A_GPU)) bytes *= 2;
+  return bytes;
+}
+
+static uint64_t bit_of(const cupr_device *device) { return 1ULL << device->ordinal; }
+
+static CUresult grant(uintptr_t address, size_t bytes, uint64_t readers) {
+  CUmemAccessDesc access[MAX_DEVICES];
+  size_t count = 0;
+  for (; readers; readers &= readers - 1)
+    access[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device_at(__builtin_ctzll(readers))->handle},
+                                        CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  return cu.cuMemSetAccess(address, bytes, access, count);
+}
+
+static CUresult unmap(uintptr_t address, size_t bytes) {
+  for (piece **link = &pieces, *each; (each = *link);) {
+    if (each->address - address >= bytes) {
+      link = &each->next;
+      continue;
+    }
+    const CUresult result = cu.cuMemUnmap(each->address, each->bytes);
+    if (result) return result;
+    *link = each->next;
+    free(each);
+  }
+  return CUDA_SUCCESS;
+}
+
+static CUresult map_piece(const cupr_device *device, uintptr_t address, size_t bytes) {
+  piece *const made = malloc(sizeof *made);
+  const CUresult result = made ? driver_map(device->handle, address, bytes) : RESULT_NO_HOST_MEMORY;
+  if (result) return free(made), result;
+  *made = (piece){pieces, device, address, bytes};
+  pieces = made;
+  return CUDA_SUCCESS;
+}
+
+static CUresult map(const cupr_device *device, uintptr_t address, size_t bytes, size_t piece_bytes) {
+  CUresult result = CUDA_SUCCESS;
+  for (size_t at = 0; at < bytes && !result; at += piece_bytes)
+    result = map_piece(device, address + at, min_size(piece_bytes, bytes - at));
+  if (!result) result = grant(address, bytes, bit_of(device) | device->reached_by);
+  if (result) unmap(address, bytes);
+  return result;
+}
+
+#define LOCKED_ON(device, call)                                                                                        \
+  __extension__({                                                                                                      \
+    os_mutex_lock(&lock);                                                                                              \
+    const CUresult locked = ON_DEVICE(device, call);                                                                   \
+    os_mutex_unlock(&lock);                                                                                            \
+    locked;                                                                                                            \
+  })
+
+CUresult mapping_add(cupr_device *device, uintptr_t address, size_t bytes, size_t piece_bytes) {
+  return LOCKED_ON(device, map(device, address, bytes, piece_bytes));
+}
+
+CUresult mapping_remove(cupr_device *device, uintptr_t address, size_t bytes) {
+  return LOCKED_ON(device, unmap(address, bytes));
+}
+
+uintptr_t mapping_round_up(uintptr_t address) {
+  os_mutex_lock(&lock);
+  const piece *each = pieces;
+  while (each && address - 1 - each->address >= each->bytes) each = each->next;
+  if (each) address = each->address + each->bytes;
+  os_mutex_unlock(&lock);
+  return address;
+}
+
+static CUresult open_to(const cupr_device *reader, cupr_device *owner) {
+  int can = 0;
+  CUresult result = cu.cuDeviceCanAccessPeer(&can, reader->handle, owner->handle);
+  if (!result) result = can ? cu.cuCtxEnablePeerAccess(owner->context, 0) : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  if (result == CUDA_ERROR_PEER_ACCESS_UNSUPPORTED) owner->closed_to |= bit_of(reader);
+  if (result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) result = CUDA_SUCCESS;
+  for (const piece *each = pieces; each && !result; each = each->next)
+    if (each->device == owner) result = grant(each->address, each->bytes, bit_of(reader));
+  if (!result) owner->reached_by |= bit_of(reader);
+  return result;
+}
+
+SLOW_PATH CUresult peer_open(cupr_device *reader, cupr_device *owner) {
+  if (reader == owner || owner->reached_by & bit_of(reader)) return CUDA_SUCCESS;
+  if (owner->closed_to & bit_of(reader)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  const CUresult has_context = IN_CONTEXT(owner, CUDA_SUCCESS);
+  return has_context ? has_context : LOCKED_ON(reader, open_to(reader, owner));
+}
+
+void peers_connect(cupr_device *one, cupr_device *other) {
+  peer_open(one, other);
+  peer_open(other, one);
+}
+
+cupr_status cupr_peer_enable(cupr_device *device, cupr_device *peer) {
+  NEED(device);
+  NEED(peer);
+  return CHECK(process_barred() ? process_barred() : peer_open(device, peer), "cannot let GPU %d reach GPU %d",
+               device->ordinal, peer->ordinal);
+}
+
+cupr_status cupr_peer_describe(const cupr_device *device, const cupr_device *peer, cupr_peer_info *info) {
+  NEED_OUTPUT(info);
+  NEED(device);
+  NEED(peer);
+  const bool same = device == peer;
+  int can = same, atomics = same, rank = 0;
+  CUresult result = process_barred();
+  if (!result && !same) result = cu.cuDeviceCanAccessPeer(&can, device->handle, peer->handle);
+  if (!result && !same && can)
+    result = cu.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device->handle,
+                                        peer->handle);
+  if (!result && !same && can)
+    result = cu.cuDeviceGetP2PAttribute(&rank, CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, device->handle, peer->handle);
+  CUPR_TRY(CHECK(result, "cannot ask how GPU %d reaches GPU %d", device->ordinal, peer->ordinal));
+  *info = (cupr_peer_info){can, same || peer->reached_by & bit_of(device), atomics, rank, {0}};
+  return CUPR_OK;
+}
