@@ -58,7 +58,8 @@ static void compare_with_cufile(contender all[2]) {
 
 void bench_files(void) {
   unsigned char *const contents = random_memory(GIB), *const back = malloc(GIB);
-  FILE *const file = tmpfile();
+  char path[] = "/tmp/cuprum-bench-XXXXXX"; /* cuFile refuses the flags of a tmpfile */
+  FILE *const file = fdopen(mkstemp(path), "r+");
   MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
   file_copy jobs[] = {{.file = fileno(file)}, {.file = fileno(file)}};
   for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, NULL, &jobs[i].device));
@@ -71,6 +72,7 @@ void bench_files(void) {
   compare_with_cufile(all);
   for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_release(jobs[i].device));
   fclose(file);
+  unlink(path);
   free(contents);
   free(back);
 }

@@ -74,41 +74,52 @@ static void compare_footprints(unsigned doublings) {
          note_target(ours <= 1.25 || ours <= theirs));
 }
 
-/* Each step replaces one of `window` blocks, among `live`. */
+/* Each step replaces one of `window` blocks, which are spread evenly among `live`. */
 typedef struct crowd {
+  bool ours;
   void **blocks;
   size_t live, window;
   uint64_t seed;
 } crowd;
 
+static void join_crowd(crowd *all, void **block) {
+  const size_t bytes = 1 + next(&all->seed) % (4 * KIB);
+  MUST(all->ours ? (int)cupr_alloc(stream, bytes, NULL, block) : (int)cudaMallocAsync(block, bytes, baseline_stream));
+}
+
+static void leave_crowd(const crowd *all, void *block) {
+  MUST(all->ours ? (int)cupr_free(stream, block) : (int)cudaFreeAsync(block, baseline_stream));
+}
+
 static void replace_blocks(void *data) {
   crowd *const all = data;
   for (size_t i = 0; i < CHURN; i++) {
     void **const block = &all->blocks[next(&all->seed) % all->window * (all->live / all->window)];
-    CUPR_MUST(cupr_free(stream, *block));
-    CUPR_MUST(cupr_alloc(stream, 1 + next(&all->seed) % (4 * KIB), NULL, block));
+    leave_crowd(all, *block);
+    join_crowd(all, block);
   }
 }
 
 static void time_crowds(void) {
   enum { FEW = 1000, MANY = 1000000 };
-  crowd all = {calloc(MANY, sizeof(void *)), 0, 0, 1};
-  MUST(!all.blocks);
-  printf("\n%-40s %21s %21s\n", "Free and allocate, 1 B to 4 KiB", "among 1000 of them", "among all of them");
-  for (size_t live = FEW; live <= MANY; live *= 10) {
-    for (; all.live < live; all.live++)
-      CUPR_MUST(cupr_alloc(stream, 1 + next(&all.seed) % (4 * KIB), NULL, &all.blocks[all.live]));
-    printf("%7zu live blocks%21s", live, "");
-    for (int everywhere = 0; everywhere < 2; everywhere++) {
-      contender one = {.run = replace_blocks, .data = &all};
-      all.window = everywhere ? live : FEW;
-      race(&one, 1, 21);
-      print_figure(&one, CHURN, NANOSECONDS);
-    }
-    putchar('\n');
+  crowd both[] = {{false, calloc(MANY, sizeof(void *)), 0, 0, 1}, {true, calloc(MANY, sizeof(void *)), 0, 0, 1}};
+  contender all[] = {{.run = replace_blocks, .data = &both[0]}, {.run = replace_blocks, .data = &both[1]}};
+  MUST(!both[0].blocks || !both[1].blocks);
+  print_heading("Free and allocate, 1 B to 4 KiB", "cudaMallocAsync");
+  static const size_t rounds[][2] = {{FEW, FEW}, {MANY / 40, FEW}, {MANY, FEW}, {MANY, MANY}};
+  for (size_t round = 0; round < COUNT_OF(rounds); round++) {
+    for (crowd *each = both; each < both + 2; each++)
+      for (each->window = rounds[round][1]; each->live < rounds[round][0]; each->live++)
+        join_crowd(each, &each->blocks[each->live]);
+    race(all, 2, 11);
+    char label[64];
+    snprintf(label, sizeof label, "any of %zu, with %zu live", both->window, both->live);
+    print_row(label, &all[0], &all[1], CHURN, NANOSECONDS, 0);
   }
-  for (size_t i = 0; i < MANY; i++) CUPR_MUST(cupr_free(stream, all.blocks[i]));
-  free(all.blocks);
+  for (crowd *each = both; each < both + 2; each++) {
+    for (size_t i = 0; i < MANY; i++) leave_crowd(each, each->blocks[i]);
+    free(each->blocks);
+  }
 }
 
 void bench_footprint(void) {

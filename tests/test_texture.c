@@ -154,8 +154,7 @@ static void copy_boxes_through(cupr_array_shape shape, cupr_box box, cupr_memory
   const size_t box_rows = box.height ? box.height : 1, box_slices = box.depth ? box.depth : 1;
   const size_t bytes = shape.width * rows * slices * element, pitch = box.width * element + 3,
                span = pitch * box_rows * box_slices;
-  unsigned char *const wanted = random_bytes(bytes, 1), *const patch = random_bytes(span, 2),
-                       *const got = malloc(bytes), *memory;
+  unsigned char *const wanted = random_bytes(bytes, 1), *const patch = random_bytes(span, 2), *memory;
   cupr_array *const array = array_of(shape, wanted), *twin;
   OK(cupr_array_create(second, &shape, &twin));
   OK(cupr_alloc(stream, span + bytes + 1, &(cupr_memory_options){.kind = kind}, (void **)&memory));
@@ -172,12 +171,14 @@ static void copy_boxes_through(cupr_array_shape shape, cupr_box box, cupr_memory
   cupr_free(stream, memory);
   OK(cupr_device_sync(gpu));
   OK(cupr_device_sync(second));
-  free(wanted), free(patch), free(got);
+  free(wanted), free(patch);
 }
 
 TEST(boxes_go_between_arrays_and_every_kind) {
   for (cupr_memory_kind kind = 0; kind <= CUPR_MEMORY_PAGEABLE; kind++) {
     copy_boxes_through((cupr_array_shape){CUPR_FORMAT_U16, .width = 100001}, (cupr_box){7, .width = 90001}, kind, gpu);
+    copy_boxes_through((cupr_array_shape){CUPR_FORMAT_U16, .width = 30000, .height = 3},
+                       (cupr_box){7, 1, 0, 29993, 2, 0}, kind, gpu);
     copy_boxes_through((cupr_array_shape){CUPR_FORMAT_U8, 2, 1001, 777, 0, false, {0}},
                        (cupr_box){3, 5, 0, 991, 701, 0}, kind, gpu);
     copy_boxes_through((cupr_array_shape){CUPR_FORMAT_F16, 1, 33, 17, 9, false, {0}}, (cupr_box){1, 2, 3, 31, 11, 5},

@@ -23,6 +23,23 @@ CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void *
                            NULL);
 }
 
+/* Driver 580 garbles an array's rows from byte 32768 on, unless both ends are aligned alike. So those go in strips. */
+CUresult driver_copy_box(const CUDA_MEMCPY3D_PEER *box, CUstream stream) {
+  enum { STRIP_BYTES = 16384, SAFE_ALIGNMENT = 256 };
+  const size_t offsets = box->dstXInBytes | box->dstDevice | box->srcXInBytes | box->srcDevice |
+                         (box->Height > 1 || box->Depth > 1 ? box->dstPitch | box->srcPitch : 0);
+  const size_t most = (box->dstArray || box->srcArray) && offsets % SAFE_ALIGNMENT ? STRIP_BYTES : box->WidthInBytes;
+  CUDA_MEMCPY3D_PEER strip = *box;
+  CUresult result = CUDA_SUCCESS;
+  for (size_t left = box->WidthInBytes; left && !result; left -= strip.WidthInBytes) {
+    strip.WidthInBytes = left < most ? left : most;
+    result = (box->dstContext ? cu.cuMemcpy3DPeerAsync : cu.cuMemcpy3DAsync_v2)(&strip, stream);
+    strip.dstXInBytes += most;
+    strip.srcXInBytes += most;
+  }
+  return result;
+}
+
 typedef struct host_call {
   CUhostFn function;
   void *data;

@@ -13,6 +13,9 @@ bool driver_uuid(CUdevice device, CUuuid *uuid);
 
 CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments);
 
+/* It names contexts only between GPUs. */
+CUresult driver_copy_box(const CUDA_MEMCPY3D_PEER *box, CUstream stream);
+
 CUresult driver_host_call(CUstream stream, CUhostFn function, void *data);
 
 /* Whether work put on the stream now would go into a capture, or ruin one. */

@@ -85,11 +85,15 @@ CUresult backing_reserve(cupr_device *device, size_t bytes, backing *memory) {
   return result;
 }
 
+static CUresult free_in_order(const void *memory, CUstream own) {
+  return cu.cuMemFreeAsync(((const backing *)memory)->base, own);
+}
+
 /* For memory that the driver would take back without waiting. */
 static CUresult put_after_drain(const backing *memory) {
   CUresult result = driver_drain();
   if (result) return result;
-  if (memory->source == BACKING_POOL) return cu.cuMemFree_v2(memory->base);
+  if (memory->source == BACKING_POOL) return driver_run_and_wait(free_in_order, memory);
   if (memory->source == BACKING_IMPORTED) return cu.cuIpcCloseMemHandle(memory->base);
   result = mapping_remove(memory->device, memory->base, memory->bytes);
   return result ? result : cu.cuMemAddressFree(memory->base, memory->bytes);

@@ -8,8 +8,11 @@
 
 static const size_t LARGEST_SMALL_BLOCK = 256 * KIB, MAX_ALIGNMENT = GIB;
 
-/* A CPU that runs far ahead of the GPU would otherwise fill the card with freed blocks. */
-enum { BACKLOG_SHARE_OF_GPU = 8 };
+/* A CPU that runs ahead of the GPU would otherwise fill the card with freed blocks. The backlog may be this share of
+ * the GPU at most. Once the cache has outgrown the program's peak by an eighth, it may only be large enough to keep a
+ * pipeline of a few such blocks going, or too small to matter. */
+enum { BACKLOG_SHARE_OF_GPU = 8, SLACK_SHARE_OF_PEAK = 8, PIPELINE_DEPTH = 4 };
+static const size_t HARMLESS_BACKLOG = 256 * MIB;
 
 static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
@@ -134,8 +137,11 @@ CUresult cache_grow(const cache_request *request, timeline *line, void **memory)
 bool cache_backed_up(const cache_request *request, const timeline *line) {
   ledger_lock();
   const size_t busy = pool_busy_bytes(request->pool, line);
+  const cupr_memory_stats stats = request->account->stats;
   ledger_unlock();
-  return busy > request->account->device->info.total_bytes / BACKLOG_SHARE_OF_GPU;
+  const bool outgrown = stats.held_bytes + request->bytes > stats.peak_bytes + stats.peak_bytes / SLACK_SHARE_OF_PEAK;
+  return busy > request->device->info.total_bytes / BACKLOG_SHARE_OF_GPU ||
+         (outgrown && busy > max_size(PIPELINE_DEPTH * request->bytes, HARMLESS_BACKLOG));
 }
 
 void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers) {

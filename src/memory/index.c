@@ -9,7 +9,11 @@ static struct entry {
   segment *segment;
 } * entries; /* by rising address */
 static size_t entry_count, entry_capacity;
-static segment *last_found, *just_below; /* by the latest search that found a segment, and that found none */
+static segment *just_below; /* by the latest search that found none */
+
+/* The segment last found in each large page, so that finding one takes no longer when there are thousands. */
+enum { PAGE_SHIFT = 21, RECENT_PAGES = 4096 };
+static segment *recent[RECENT_PAGES];
 
 enum { REMEMBERED = 16 };
 static backing dropped[REMEMBERED];
@@ -75,7 +79,9 @@ backing index_drop_segment(segment *spent) {
   const backing memory = spent->memory;
   const size_t at = count_up_to(memory.base) - 1;
   memmove(entries + at, entries + at + 1, (--entry_count - at) * sizeof *entries);
-  last_found = just_below = NULL;
+  just_below = NULL;
+  for (size_t page = 0; page < min_size((memory.bytes >> PAGE_SHIFT) + 2, RECENT_PAGES); page++)
+    recent[((memory.base >> PAGE_SHIFT) + page) % RECENT_PAGES] = NULL;
   dropped[dropped_count++ % REMEMBERED] = memory;
   block_recycle(spent->first);
   free(spent);
@@ -104,10 +110,11 @@ void index_remove_block(const block *live) {
 static bool holds(const segment *in, uintptr_t address) { return address - in->memory.base < in->memory.bytes; }
 
 segment *index_segment(uintptr_t address) {
-  if (last_found && holds(last_found, address)) return last_found;
+  segment **const guess = &recent[(address >> PAGE_SHIFT) % RECENT_PAGES];
+  if (*guess && holds(*guess, address)) return *guess;
   const size_t count = count_up_to(address);
   segment *const nearest = count ? entries[count - 1].segment : NULL;
-  if (nearest && holds(nearest, address)) return last_found = nearest;
+  if (nearest && holds(nearest, address)) return *guess = nearest;
   just_below = nearest;
   return NULL;
 }

@@ -38,7 +38,8 @@ static CUresult grow_after_trim(cache_request *request, timeline *line, void **m
 SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *request, bool on_host, void **memory) {
   timeline *const line = stream->line;
   if ((*memory = cache_take_after_polling(request, line, false))) return CUDA_SUCCESS;
-  if (!on_host && cache_backed_up(request, line) && (*memory = take_busy(stream, request, false, false)))
+  if (!on_host && cache_backed_up(request, line) &&
+      ((*memory = take_busy(stream, request, false, false)) || (*memory = take_busy(stream, request, false, true))))
     return CUDA_SUCCESS;
   const CUresult result = cache_grow(request, line, memory);
   if (!out_of_memory(result)) return result;

@@ -74,7 +74,7 @@ CUresult work_issue(const work *item, CUstream stream) {
   case WORK_GRAPH: return cu.cuGraphLaunch(item->graph.executable, stream);
   case WORK_PREFETCH:
     return cu.cuMemPrefetchAsync(item->prefetch.address, item->prefetch.bytes, item->prefetch.place, stream);
-  case WORK_BOX: return (item->box->dstContext ? cu.cuMemcpy3DPeerAsync : cu.cuMemcpy3DAsync_v2)(item->box, stream);
+  case WORK_BOX: return driver_copy_box(item->box, stream);
   case WORK_VALUE: return issue_value(&item->value, stream);
   case WORK_POOL:
     return item->pool.pool ? cu.cuMemAllocFromPoolAsync(item->pool.address, item->pool.bytes, item->pool.pool, stream)

@@ -94,7 +94,7 @@ typedef struct work {
     copy_work copy;
     fill_work fill;
     prefetch_work prefetch;
-    const CUDA_MEMCPY3D_PEER *box; /* it names contexts only between GPUs */
+    const CUDA_MEMCPY3D_PEER *box;
     value_work value;
     pool_work pool;
     host_work host;

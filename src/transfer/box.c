@@ -28,7 +28,7 @@ static bool pageable(const box_end *end) { return end->memory.kind == CUPR_MEMOR
 cupr_status box_in_memory(cupr_device *device, const void *address, cupr_pitch pitch, extent size, const char *role,
                           box_end *end) {
   size_t in_slice, span;
-  if (!pitch.row || size.rows == 1) pitch.row = size.row_bytes;
+  if (!pitch.row) pitch.row = size.row_bytes;
   bool overflow = __builtin_mul_overflow(size.rows - 1, pitch.row, &in_slice);
   overflow |= __builtin_add_overflow(in_slice, size.row_bytes, &in_slice);
   if (!pitch.slice || size.slices == 1) overflow |= __builtin_mul_overflow(size.rows, pitch.row, &pitch.slice);
