@@ -36,6 +36,7 @@ static void run_cufile(void *data) {
 static void compare_with_cufile(contender all[2]) {
   file_copy *const job = all[0].data;
   CUfileDescr_t file = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD, .handle.fd = job->file};
+  setenv("CUFILE_FORCE_COMPAT_MODE", "true", 0); /* its other modes pass the page cache by */
   CUfileError_t status = cuFileDriverOpen();
   if (!status.err) status = cuFileHandleRegister(&job->cufile, &file);
   if (status.err) {
@@ -58,7 +59,8 @@ static void compare_with_cufile(contender all[2]) {
 
 void bench_files(void) {
   unsigned char *const contents = random_memory(GIB), *const back = malloc(GIB);
-  char path[] = "/tmp/cuprum-bench-XXXXXX"; /* cuFile refuses the flags of a tmpfile */
+  char path[4096]; /* cuFile refuses the flags of a tmpfile */
+  snprintf(path, sizeof path, "%s/cuprum-bench-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
   FILE *const file = fdopen(mkstemp(path), "r+");
   MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
   file_copy jobs[] = {{.file = fileno(file)}, {.file = fileno(file)}};

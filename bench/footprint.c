@@ -11,6 +11,7 @@ typedef struct mix {
   cudaStream_t handles[STREAMS];
   void *blocks[SLOTS];
   size_t bytes[SLOTS], homes[SLOTS], live, peak, held;
+  double seconds;
 } mix;
 
 static void free_slot(mix *run, size_t slot) {
@@ -45,6 +46,7 @@ static void run_mix(mix *run, unsigned doublings) {
     CUPR_MUST(cupr_stream_create(gpu, NULL, &run->streams[i]));
     MUST(cudaStreamCreateWithFlags(&run->handles[i], cudaStreamNonBlocking));
   }
+  const double start = wall_seconds();
   for (size_t step = 1; step <= STEPS; step++) {
     const size_t slot = next(&seed) % SLOTS, home = next(&seed) % STREAMS,
                  most = (size_t)256 << next(&seed) % (doublings + 1);
@@ -53,6 +55,8 @@ static void run_mix(mix *run, unsigned doublings) {
     if (step % STEPS_PER_SYNC == 0 && run->ours) CUPR_MUST(cupr_stream_sync(run->streams[home]));
     if (step % STEPS_PER_SYNC == 0 && !run->ours) MUST(cudaStreamSynchronize(run->handles[home]));
   }
+  MUST(cudaDeviceSynchronize());
+  run->seconds = wall_seconds() - start;
   CUPR_MUST(cupr_memory_statistics(gpu, CUPR_MEMORY_DEVICE, &stats));
   MUST(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &run->held));
   if (run->ours) run->held = stats.held_bytes;
@@ -70,8 +74,8 @@ static void compare_footprints(unsigned doublings) {
   char label[64];
   snprintf(label, sizeof label, "1 B to %s, %zu MiB at the peak", size_text((size_t)256 << doublings),
            runs[1].peak / MIB);
-  printf("%-40s %20.2fx %20.2fx  1.25x, or the baseline's%s\n", label, theirs, ours,
-         note_target(ours <= 1.25 || ours <= theirs));
+  printf("%-40s %10.2fx in %4.1f s %10.2fx in %4.1f s  1.25x, or the baseline's%s\n", label, theirs, runs[0].seconds,
+         ours, runs[1].seconds, note_target(ours <= 1.25 || ours <= theirs));
 }
 
 /* Each step replaces one of `window` blocks, which are spread evenly among `live`. */

@@ -27,6 +27,8 @@ static double seconds(clockid_t clock) {
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+double wall_seconds(void) { return seconds(CLOCK_MONOTONIC); }
+
 static int rising(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -65,7 +67,7 @@ const char *note_target(bool met) {
   return met ? "" : " MISSED";
 }
 
-void print_figure(const contender *one, double amount, unit shown_as) {
+static void print_figure(const contender *one, double amount, unit shown_as) {
   static const char *const names[] = {"GB/s", "ms", "us", "ns"};
   static const double per_second[] = {0, 1e3, 1e6, 1e9};
   const double figure =

@@ -47,10 +47,10 @@ void print_heading(const char *title, const char *baseline_name);
 void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
                double target);
 
-void print_figure(const contender *one, double amount, unit shown_as);
 /* Counts a miss, and gives the word for it. */
 const char *note_target(bool met);
 
+double wall_seconds(void);
 const char *size_text(size_t bytes);
 unsigned char *random_memory(size_t bytes); /* from malloc */
 cupr_kernel *compile_kernel(const char *source, const char *name);

@@ -224,6 +224,31 @@ TEST(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left) {
   for (size_t i = 1; i < count; i += 2) cupr_free(stream, blocks[i]);
 }
 
+TEST(scattered_free_memory_is_moved_together_under_its_queued_work) {
+  NEEDS_CUDA(10020);
+  enum { BLOCKS = 16 };
+  cupr_device_info info;
+  OK(cupr_device_describe(gpu, &info));
+  const size_t size = info.total_bytes / 50 / (2 * MIB) * 2 * MIB, large = 3 * size; /* half of them are a backlog */
+  cupr_stream *const other = new_stream();
+  unsigned char *blocks[BLOCKS], *larger[2], *const out = pinned_block(stream, BLOCKS);
+  size_t count = 0;
+  for (size_t i = 0; i < BLOCKS; i++) fill_bytes(other, blocks[i] = device_block(other, size), 1, size);
+  gate *const closed = gate_close(other);
+  for (size_t i = 0; i < BLOCKS; i += 2) {
+    OK(cupr_copy(other, out + i / 2, blocks[i] + size / 2, 1));
+    cupr_free(other, blocks[i]);
+  }
+  const size_t held = statistics(CUPR_MEMORY_DEVICE).held_bytes;
+  for (; count < 2; count++) fill_bytes(stream, larger[count] = device_block(stream, large), 2, large);
+  gate_open(closed);
+  assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < held + 2 * large);
+  expect_bytes(other, out, 1, BLOCKS / 2);
+  while (count--) expect_bytes(stream, larger[count] + large - MIB, 2, MIB), cupr_free(stream, larger[count]);
+  for (size_t i = 1; i < BLOCKS; i += 2) expect_bytes(other, blocks[i], 1, MIB), cupr_free(other, blocks[i]);
+  cupr_free(stream, out);
+}
+
 RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_and_merged),
           CASE(a_streams_block_joins_an_idle_neighbour_before_the_cache_grows), CASE(statistics_follow_the_blocks),
           CASE(blocks_have_the_alignment_asked_for), CASE(zero_bytes_are_null), CASE(bad_requests_are_refused),
@@ -233,4 +258,5 @@ RUN_TESTS(CASE(a_warm_allocation_makes_no_driver_call), CASE(blocks_are_split_an
           CASE(allocation_works_when_addresses_cannot_be_reserved),
           CASE(pinned_memory_is_had_even_when_registering_fails),
           CASE(random_blocks_on_random_streams_keep_their_bytes),
-          CASE(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left))
+          CASE(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left),
+          CASE(scattered_free_memory_is_moved_together_under_its_queued_work))

@@ -172,14 +172,9 @@ size_t driver_mapping_unit(CUdevice device) {
   return cu.cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) ? 0 : unit;
 }
 
-CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes) {
+CUresult driver_create_memory(CUdevice device, size_t bytes, CUmemGenericAllocationHandle *memory) {
   const CUmemAllocationProp properties = mapped_memory(device);
-  CUmemGenericAllocationHandle memory;
-  CUresult result = cu.cuMemCreate(&memory, bytes, &properties, 0);
-  if (result) return result;
-  result = cu.cuMemMap(address, bytes, 0, memory, 0);
-  cu.cuMemRelease(memory); /* the mapping keeps it alive */
-  return result;
+  return cu.cuMemCreate(memory, bytes, &properties, 0);
 }
 
 /* Only the second form lets a process open one handle twice. */

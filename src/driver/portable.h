@@ -67,8 +67,8 @@ CUresult driver_locate_pointer(uintptr_t address, driver_pointer_facts *facts);
 /* The unit in which virtual memory is mapped, or 0 if this driver or GPU has none. */
 size_t driver_mapping_unit(CUdevice device);
 
-/* Backs reserved addresses with one piece of new memory, which no GPU has access to yet. */
-CUresult driver_map(CUdevice device, CUdeviceptr address, size_t bytes);
+/* Device memory that has no address yet. */
+CUresult driver_create_memory(CUdevice device, size_t bytes, CUmemGenericAllocationHandle *memory);
 
 CUresult driver_open_memory(CUipcMemHandle handle, CUdeviceptr *address);
 /* Whether streams can wait for and write values of each size, by each comparison. */

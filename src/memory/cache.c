@@ -8,11 +8,11 @@
 
 static const size_t LARGEST_SMALL_BLOCK = 256 * KIB, MAX_ALIGNMENT = GIB;
 
-/* A CPU that runs ahead of the GPU would otherwise fill the card with freed blocks. The backlog may be this share of
- * the GPU at most. Once the cache has outgrown the program's peak by an eighth, it may only be large enough to keep a
- * pipeline of a few such blocks going, or too small to matter. */
-enum { BACKLOG_SHARE_OF_GPU = 8, SLACK_SHARE_OF_PEAK = 8, PIPELINE_DEPTH = 4 };
-static const size_t HARMLESS_BACKLOG = 256 * MIB;
+/* A CPU that runs ahead of the GPU would fill the card with freed blocks, and a mix of sizes with gaps. The cache may
+ * outgrow the program's peak by a fifth, by enough to keep a pipeline of such blocks going, or by too little to matter.
+ * Its busy blocks may never be more than an eighth of the GPU. */
+enum { SLACK_SHARE_OF_PEAK = 5, PIPELINE_DEPTH = 4, BACKLOG_SHARE_OF_GPU = 8 };
+static const size_t HARMLESS_SLACK = 256 * MIB;
 
 static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
@@ -124,9 +124,9 @@ void *cache_take_after_polling(const cache_request *request, timeline *line, boo
   return memory;
 }
 
-CUresult cache_grow(const cache_request *request, timeline *line, void **memory) {
+CUresult cache_grow(const cache_request *request, timeline *line, bool thrifty, void **memory) {
   block *grown;
-  const CUresult result = pool_grow(request->pool, line, request->bytes, &grown);
+  const CUresult result = pool_grow(request->pool, line, request->bytes, thrifty, &grown);
   if (result) return result;
   ledger_lock();
   *memory = cache_hand_out(request, grown, line);
@@ -134,14 +134,15 @@ CUresult cache_grow(const cache_request *request, timeline *line, void **memory)
   return CUDA_SUCCESS;
 }
 
-bool cache_backed_up(const cache_request *request, const timeline *line) {
+bool cache_outgrown(const cache_request *request, const timeline *line) {
   ledger_lock();
   const size_t busy = pool_busy_bytes(request->pool, line);
   const cupr_memory_stats stats = request->account->stats;
   ledger_unlock();
-  const bool outgrown = stats.held_bytes + request->bytes > stats.peak_bytes + stats.peak_bytes / SLACK_SHARE_OF_PEAK;
-  return busy > request->device->info.total_bytes / BACKLOG_SHARE_OF_GPU ||
-         (outgrown && busy > max_size(PIPELINE_DEPTH * request->bytes, HARMLESS_BACKLOG));
+  const size_t peak = max_size(stats.peak_bytes, stats.used_bytes + request->bytes);
+  const size_t slack = max_size(peak / SLACK_SHARE_OF_PEAK, max_size(PIPELINE_DEPTH * request->bytes, HARMLESS_SLACK));
+  return stats.held_bytes + request->bytes > peak + slack ||
+         busy > request->device->info.total_bytes / BACKLOG_SHARE_OF_GPU;
 }
 
 void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers) {

@@ -30,15 +30,15 @@ void *cache_take(const cache_request *request, timeline *line);
 /* The same after asking how far the streams have got. `thorough` spares no effort. */
 void *cache_take_after_polling(const cache_request *request, timeline *line, bool thorough);
 
-/* From new memory. */
-CUresult cache_grow(const cache_request *request, timeline *line, void **memory);
+/* From new memory; or, if `thrifty`, as far as may be from free pieces that are too scattered to serve where they are.
+ */
+CUresult cache_grow(const cache_request *request, timeline *line, bool thrifty, void **memory);
 
 /* Ledger held. Makes a block live. */
 void *cache_hand_out(const cache_request *request, block *given, timeline *line);
 
-/* Whether so much freed memory is waiting for the GPU that a stream should wait too, and not grow the cache. */
-bool cache_backed_up(const cache_request *request, const timeline *line);
-
+/* Whether the cache holds so much that a stream should sooner wait for busy blocks than make it hold more. */
+bool cache_outgrown(const cache_request *request, const timeline *line);
 /* The uses that keep cached memory from the stream: those of one block that would do, or of `all` blocks. */
 void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers);
 

@@ -4,14 +4,17 @@
 
 #include <cuprum/peer.h>
 
-/* Mapping costs 40 us a piece whatever its size: 1.3 ms for 1 GiB in pieces of 32 MiB, and 21 ms in pieces of 2. */
-static const size_t LARGEST_PIECE = 32 * MIB, PIECES_IN_A_GPU = 2048;
+/* Mapping costs 40 us a piece whatever its size: 2.6 ms for 1 GiB in pieces of 16 MiB, and 21 ms in pieces of 2.
+ * Larger ones leave too much of a mix of sizes in gaps that hold no whole piece. */
+static const size_t LARGEST_PIECE = 16 * MIB, PIECES_IN_A_GPU = 2048;
 
 typedef struct piece {
   struct piece *next;
   const cupr_device *device;
   uintptr_t address;
   size_t bytes;
+  CUmemGenericAllocationHandle memory;
+  bool moved; /* the handle is a newer piece's to release */
 } piece;
 
 static os_mutex lock = OS_MUTEX_INIT; /* guards the pieces, and the writing of each device's reached_by */
@@ -42,18 +45,42 @@ static CUresult unmap(uintptr_t address, size_t bytes) {
     }
     const CUresult result = cu.cuMemUnmap(each->address, each->bytes);
     if (result) return result;
+    if (!each->moved) cu.cuMemRelease(each->memory);
     *link = each->next;
     free(each);
   }
   return CUDA_SUCCESS;
 }
 
-static CUresult map_piece(const cupr_device *device, uintptr_t address, size_t bytes) {
+static CUresult map_memory(piece model) {
   piece *const made = malloc(sizeof *made);
-  const CUresult result = made ? driver_map(device->handle, address, bytes) : RESULT_NO_HOST_MEMORY;
+  const CUresult result = made ? cu.cuMemMap(model.address, model.bytes, 0, model.memory, 0) : RESULT_NO_HOST_MEMORY;
   if (result) return free(made), result;
-  *made = (piece){pieces, device, address, bytes};
+  *made = model;
+  made->next = pieces;
   pieces = made;
+  return CUDA_SUCCESS;
+}
+
+static CUresult map_piece(const cupr_device *device, uintptr_t address, size_t bytes) {
+  piece model = {.device = device, .address = address, .bytes = bytes};
+  CUresult result = driver_create_memory(device->handle, bytes, &model.memory);
+  if (!result && (result = map_memory(model))) cu.cuMemRelease(model.memory);
+  return result;
+}
+
+static piece *piece_holding(uintptr_t address) {
+  piece *each = pieces;
+  while (each && address - each->address >= each->bytes) each = each->next;
+  return each;
+}
+
+static CUresult move(const cupr_device *device, uintptr_t to, piece *from) {
+  CUresult result = map_memory((piece){NULL, device, to, from->bytes, from->memory, true});
+  if (result) return result;
+  if ((result = grant(to, from->bytes, bit_of(device) | device->reached_by))) return unmap(to, from->bytes), result;
+  pieces->moved = false;
+  from->moved = true;
   return CUDA_SUCCESS;
 }
 
@@ -78,14 +105,17 @@ CUresult mapping_add(cupr_device *device, uintptr_t address, size_t bytes, size_
   return LOCKED_ON(device, map(device, address, bytes, piece_bytes));
 }
 
+CUresult mapping_move(cupr_device *device, uintptr_t to, uintptr_t from) {
+  return LOCKED_ON(device, move(device, to, piece_holding(from)));
+}
+
 CUresult mapping_remove(cupr_device *device, uintptr_t address, size_t bytes) {
   return LOCKED_ON(device, unmap(address, bytes));
 }
 
 uintptr_t mapping_round_up(uintptr_t address) {
   os_mutex_lock(&lock);
-  const piece *each = pieces;
-  while (each && address - 1 - each->address >= each->bytes) each = each->next;
+  const piece *const each = piece_holding(address - 1);
   if (each) address = each->address + each->bytes;
   os_mutex_unlock(&lock);
   return address;

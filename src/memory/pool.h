@@ -60,7 +60,7 @@ void pool_blockers(pool *in, const timeline *line, size_t bytes, use_set *blocke
 size_t pool_busy_bytes(const pool *in, const timeline *line);
 
 /* Ledger not held. A new block from the driver, in no heap, whose last_use is a number on the stream. */
-CUresult pool_grow(pool *in, timeline *line, size_t bytes, block **grown);
+CUresult pool_grow(pool *in, timeline *line, size_t bytes, bool thrifty, block **grown);
 
 /* Ledger not held. Gives idle memory back to the driver. */
 CUresult pool_shrink(pool *in);

@@ -29,7 +29,7 @@ static void *take_busy(cupr_stream *stream, const cache_request *request, bool o
 static CUresult grow_after_trim(cache_request *request, timeline *line, void **memory) {
   cache_trim(request->device);
   if ((*memory = cache_take(request, line))) return CUDA_SUCCESS;
-  const CUresult result = cache_grow(request, line, memory);
+  const CUresult result = cache_grow(request, line, false, memory);
   return out_of_memory(result) && cache_switch_pool(request) && (*memory = cache_take(request, line)) ? CUDA_SUCCESS
                                                                                                       : result;
 }
@@ -38,10 +38,12 @@ static CUresult grow_after_trim(cache_request *request, timeline *line, void **m
 SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *request, bool on_host, void **memory) {
   timeline *const line = stream->line;
   if ((*memory = cache_take_after_polling(request, line, false))) return CUDA_SUCCESS;
-  if (!on_host && cache_backed_up(request, line) &&
+  const bool thrifty = !on_host && cache_outgrown(request, line);
+  if (thrifty &&
       ((*memory = take_busy(stream, request, false, false)) || (*memory = take_busy(stream, request, false, true))))
     return CUDA_SUCCESS;
-  const CUresult result = cache_grow(request, line, memory);
+  if (thrifty) retired_keep_few(request->device);
+  const CUresult result = cache_grow(request, line, thrifty, memory);
   if (!out_of_memory(result)) return result;
   if ((*memory = cache_take_after_polling(request, line, true)) ||
       (*memory = take_busy(stream, request, on_host, false)) || (*memory = take_busy(stream, request, on_host, true)))
@@ -66,7 +68,7 @@ SLOW_PATH static CUresult alloc_in_capture(capture *open, const cupr_stream *str
   CUresult result = request->pool ? CUDA_SUCCESS : dedicated_alloc(request, NULL, memory);
   if (request->pool && !(*memory = cache_take(request, NULL)) &&
       !(*memory = cache_take_after_polling(request, NULL, false)) &&
-      out_of_memory(result = cache_grow(request, NULL, memory)))
+      out_of_memory(result = cache_grow(request, NULL, false, memory)))
     result = grow_after_trim(request, NULL, memory);
   return result ? result : alloc_join_capture(open, stream, memory);
 }
