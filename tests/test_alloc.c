@@ -241,6 +241,7 @@ TEST(scattered_free_memory_is_moved_together_under_its_queued_work) {
   }
   const size_t held = statistics(CUPR_MEMORY_DEVICE).held_bytes;
   for (; count < 2; count++) fill_bytes(stream, larger[count] = device_block(stream, large), 2, large);
+  OK(cupr_stream_sync(new_stream())); /* a call that collects */
   gate_open(closed);
   assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < held + 2 * large);
   expect_bytes(other, out, 1, BLOCKS / 2);

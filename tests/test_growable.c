@@ -36,7 +36,6 @@ TEST(shrinking_and_releasing_wait_for_the_work_and_give_memory_back) {
   OK(cupr_memory_resize(block, 0));
   assert_int_equal(statistics(CUPR_MEMORY_DEVICE).held_bytes, 0);
   OK(cupr_memory_resize(block, 9 * MIB));
-  stall(stream);
   OK(cupr_device_push(gpu)); /* as other code's work, which only the driver knows of */
   cupr_stream *const other = new_stream();
   stall(other);

@@ -21,6 +21,17 @@ class Wait(NamedTuple):
 
 
 WAITS = [
+    Wait("memory/arena.c", "(use){line, donor->last_use}", "(use){line, 0}", "alloc", "scattered_*"),
+    Wait("memory/growable.c", "devices_drain()", "0", "growable", "shrinking_*"),
+    Wait("memory/backing.c", "CUresult result = driver_drain();", "CUresult result = 0;", "growable", "shrinking_*"),
+    Wait("memory/texture.c", "driver_drain()", "0", "texture", "a_surface_in_a_struct_*"),
+    Wait("stream/driver_pool.c", "stream_follow(stream, uses_of(uses)[i])", "0", "pool", "another_streams_*"),
+    Wait("share/dlpack.c", "stream_follow(consumer, uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
+    Wait("share/dlpack.c", "timeline_await(uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
+    Wait("share/dlpack.c", "driver_drain()", "0", "dlpack", "a_lent_block_*"),
+    Wait("transfer/box.c", "const CUresult result = stream_drain(stream);", "const CUresult result = 0;", "pitched", "boxes_keep_*"),
+    Wait("transfer/box.c", "? result : stream_drain(stream)", "? result : 0", "pitched", "boxes_keep_*"),
+    Wait("transfer/box.c", "timeline_behind_host_call(stream->line)", "0", "pitched", "boxes_keep_*"),
     Wait("stream/submit.c", "stream_follow(stream, inherited)", "0", "reuse", "a_reused_block_*"),
     Wait("stream/work.c", "return cu.cuStreamWaitEvent(", "return 0 && cu.cuStreamWaitEvent(", "reuse", "when_memory_is_short_*"),
     Wait("stream/submit.c", "!uses_add(&item->touched[i]->uses, position)", "0", "reuse", "every_sort_of_use_*"),
