@@ -108,6 +108,7 @@ CUgraph graph_copy(CUgraph graph) {
 
 CUresult node_replace(CUgraphNode node, CUgraphNodeType type, action *work) {
   const bool fits = node && node->work.type == type;
+  if (fits && type == CU_GRAPH_NODE_TYPE_KERNEL) kernel_node_inherit(work, node->work.action);
   free(fits ? node->work.action : work);
   REQUIRE(fits, CUDA_ERROR_INVALID_VALUE);
   node->work.action = work;
@@ -216,13 +217,34 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
-  ENTER(cuGraphGetEdges, NEEDS_INIT);
+static CUresult get_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
   size_t found = 0;
   for (size_t i = 0; i < graph->nodes.count; i++)
     for (size_t j = 0; j < graph->nodes.items[i]->after.count && (!from || found < *count); j++, found++)
       if (from) from[found] = (to[found] = graph->nodes.items[i])->after.items[j];
   *count = found;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
+  ENTER(cuGraphGetEdges, NEEDS_INIT);
+  return get_edges(graph, from, to, count);
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *kinds, size_t *count) {
+  ENTER(cuGraphGetEdges_v2, NEEDS_INIT);
+  if (kinds) memset(kinds, 0, *count * sizeof *kinds);
+  return get_edges(graph, from, to, count);
+}
+
+/* Only the newest, on which nothing depends. */
+CUresult cuGraphDestroyNode(CUgraphNode node) {
+  ENTER(cuGraphDestroyNode, NEEDS_INIT);
+  REQUIRE(node->index + 1 == node->graph->nodes.count, CUDA_ERROR_NOT_SUPPORTED);
+  node->graph->nodes.count--;
+  free_work(node->work);
+  free(node->after.items);
+  free(node);
   return CUDA_SUCCESS;
 }
 

@@ -11,6 +11,7 @@ typedef enum region_type {
   REGION_MAPPED,
   REGION_POOLED,
   REGION_IMPORTED,
+  REGION_VARIABLE,
   REGION_PINNED,
   REGION_REGISTERED,
   REGION_MANAGED,
@@ -32,6 +33,7 @@ typedef struct region {
   managed_state *managed;
   unsigned readers;  /* of mapped memory: a bit for each device that has been given access */
   CUmemoryPool pool; /* of pooled memory */
+  CUmodule module;   /* of a variable */
   int file;          /* behind device memory that has been shared; else 0 */
 } region;
 
@@ -71,7 +73,8 @@ bool in_device_space(uintptr_t address);
 
 static inline bool is_pageable(uintptr_t address) { return !region_at(address) && !in_device_space(address); }
 static inline bool on_host(uintptr_t address) {
-  return !in_device_space(address) && !(region_at(address) && region_at(address)->managed);
+  return !in_device_space(address) &&
+         !(region_at(address) && (region_at(address)->managed || region_at(address)->module));
 }
 
 #endif

@@ -5,7 +5,9 @@
 
 struct nvrtc_program {
   char *source, *name, *log, *ptx, *cubin;
-  size_t cubin_bytes;
+  size_t cubin_bytes, header_count, expression_count;
+  source_text *headers;
+  char **expressions, **symbols;
 };
 
 /* Counts the call and makes it fail on order, but does not keep the lock: compiling takes long. */
@@ -35,6 +37,17 @@ nvrtcResult nvrtcGetSupportedArchs(int *targets) {
 }
 
 static void destroy(nvrtcProgram program) {
+  for (size_t i = 0; i < program->header_count; i++) {
+    free((void *)(uintptr_t)program->headers[i].name);
+    free((void *)(uintptr_t)program->headers[i].text);
+  }
+  for (size_t i = 0; i < program->expression_count; i++) {
+    free(program->expressions[i]);
+    if (program->symbols) free(program->symbols[i]);
+  }
+  free(program->headers);
+  free(program->expressions);
+  free(program->symbols);
   free(program->source);
   free(program->name);
   free(program->log);
@@ -46,12 +59,18 @@ static void destroy(nvrtcProgram program) {
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int count,
                                const char *const *headers, const char *const *names) {
   PASS(pass_through(ENTRY_nvrtcCreateProgram));
-  REQUIRE(source && !count && !headers && !names, NVRTC_ERROR_INVALID_INPUT);
+  REQUIRE(source && count >= 0, NVRTC_ERROR_INVALID_INPUT);
   nvrtcProgram made = calloc(1, sizeof *made);
   REQUIRE(made, NVRTC_ERROR_OUT_OF_MEMORY);
   made->source = strdup(source);
   made->name = strdup(name && *name ? name : "default_program");
-  if (!made->source || !made->name) return destroy(made), NVRTC_ERROR_OUT_OF_MEMORY;
+  bool whole = made->source && made->name && (made->headers = calloc((size_t)count + 1, sizeof *made->headers));
+  for (int i = 0; i < count && whole; i++) {
+    const source_text header = made->headers[made->header_count++] =
+        (source_text){strdup(names[i]), strdup(headers[i])};
+    whole = header.name && header.text;
+  }
+  if (!whole) return destroy(made), NVRTC_ERROR_OUT_OF_MEMORY;
   *program = made;
   return NVRTC_SUCCESS;
 }
@@ -62,10 +81,36 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
   return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char *expression) {
+  PASS(pass_through(ENTRY_nvrtcAddNameExpression));
+  char **const grown = realloc(program->expressions, (program->expression_count + 1) * sizeof(char *));
+  REQUIRE(grown, NVRTC_ERROR_OUT_OF_MEMORY);
+  program->expressions = grown;
+  REQUIRE(grown[program->expression_count] = strdup(expression), NVRTC_ERROR_OUT_OF_MEMORY);
+  program->expression_count++;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *expression, const char **symbol) {
+  PASS(pass_through(ENTRY_nvrtcGetLoweredName));
+  size_t index = 0;
+  while (index < program->expression_count && strcmp(program->expressions[index], expression) != 0) index++;
+  REQUIRE(program->ptx && index < program->expression_count, NVRTC_ERROR_INVALID_INPUT);
+  if (!program->symbols)
+    REQUIRE(program->symbols = calloc(program->expression_count, sizeof(char *)), NVRTC_ERROR_OUT_OF_MEMORY);
+  if (!program->symbols[index]) program->symbols[index] = image_read_symbol(program->ptx, index);
+  return (*symbol = program->symbols[index]) ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
+}
+
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *flags) {
   PASS(pass_through(ENTRY_nvrtcCompileProgram));
   REQUIRE(!program->log, NVRTC_ERROR_INVALID_INPUT);
-  PASS(compile_source(program->source, program->name, count, flags, &program->ptx, &program->log));
+  const program_text text = {{program->name, program->source},
+                             program->headers,
+                             (const char *const *)program->expressions,
+                             program->header_count,
+                             program->expression_count};
+  PASS(compile_source(&text, count, flags, &program->ptx, &program->log));
   for (int i = 0; i < count && !program->cubin; i++)
     if (strstr(flags[i], "=sm_"))
       REQUIRE(program->cubin = image_write_cubin(program->ptx, &program->cubin_bytes), NVRTC_ERROR_OUT_OF_MEMORY);

@@ -1,4 +1,4 @@
-/* The three things in CUDA C that no macro can express: finding the kernels, __launch_bounds__, and extern __shared__.
+/* What no macro can express: finding the kernels with their bounds and clusters, and finding shared memory.
  * The input has been preprocessed, and keeps its lines, so that messages and gdb point into the user's source. */
 #include "kernel.h"
 
@@ -58,11 +58,12 @@ static void write_on_one_line(FILE *out, span text) {
 }
 
 static bool is_attribute(span token) {
-  return is(token, "__attribute__") || is(token, "alignas") || is(token, "__launch_bounds__");
+  return is(token, "__attribute__") || is(token, "alignas") || is(token, "__launch_bounds__") ||
+         is(token, "__cluster_dims__");
 }
 
 typedef struct kernel_text {
-  span name, parameters, bounds, body; /* the body is empty for a declaration */
+  span name, parameters, bounds, cluster, body; /* the body is empty for a declaration */
 } kernel_text;
 
 static kernel_text read_kernel(span global) {
@@ -72,6 +73,7 @@ static kernel_text read_kernel(span global) {
     const span next = token_at(token.end);
     if (!is(next, "(")) continue;
     if (is(token, "__launch_bounds__")) found.bounds = group_at(next);
+    if (is(token, "__cluster_dims__")) found.cluster = group_at(next);
     if (!is_attribute(token) && !found.name.start) found.name = token, found.parameters = group_at(next);
     token = group_at(next);
   }
@@ -113,6 +115,8 @@ static void write_registration(FILE *out, const char *text, const kernel_text *k
   fprintf(out, ", &%.*s> cupr_sim_kernel_%td(::cupr_sim::first_of", SPAN_FORMAT(kernel->name),
           kernel->name.start - text);
   write_on_one_line(out, kernel->bounds.start ? kernel->bounds : (span){"()", &"()"[2]});
+  fputs(", dim3", out);
+  write_on_one_line(out, kernel->cluster.start ? kernel->cluster : (span){"(0)", &"(0)"[3]});
   fprintf(out, ", %d);", shared);
 }
 
@@ -135,6 +139,24 @@ static const char *write_dynamic_shared(FILE *out, span first) {
   }
   fputs(" = ::cupr_sim::dynamic_shared();", out);
   write_blank(out, (span){first.start, token.end});
+  return token.end;
+}
+
+/* For each name that a declaration of static shared memory declares from this token on. */
+static void write_shared_variables(FILE *out, const char *text, span token) {
+  for (int angles = 0; *token.start && !is(token, ";"); token = token_at(token.end)) {
+    if (is(token, "(") || is(token, "[") || is(token, "{")) token = group_at(token);
+    angles += is(token, "<") - is(token, ">");
+    const span next = token_at(token.end);
+    if (!angles && in_word(*token.start) && (is(next, "[") || is(next, ",") || is(next, ";")))
+      fprintf(out, " static ::cupr_sim::shared_variable cupr_sim_shared_%td(&%.*s, sizeof %.*s);", token.start - text,
+              SPAN_FORMAT(token), SPAN_FORMAT(token));
+  }
+}
+
+/* Where the declaration that has this token ends. */
+static const char *end_of_declaration(span token) {
+  while (*token.start && !is(token, ";")) token = token_at((is(token, "{") ? group_at(token) : token).end);
   return token.end;
 }
 
@@ -163,29 +185,34 @@ static bool repeats_at_file_scope(const char *text, span first) {
 
 bool rewrite_source(const char *text, FILE *out) {
   kernel_text kernel = {0};
-  span previous = {text, text}, early_bounds = {0};
+  span previous = {text, text}, early_bounds = {0}, early_cluster = {0}, shared = {0};
   bool in_template = false, is_static = false; /* about the declaration so far */
   for (span token; *(token = token_at(previous.end)).start; previous = token) {
     fwrite(previous.end, 1, (size_t)(token.start - previous.end), out);
     if (is(token, "__global__")) {
       kernel = in_template ? (kernel_text){0} : read_kernel(token);
       if (!kernel.bounds.start) kernel.bounds = early_bounds;
-    } else if (is(token, "__launch_bounds__")) {
-      early_bounds = group_at(token_at(token.end));
-      write_blank(out, token = (span){token.start, early_bounds.end});
+      if (!kernel.cluster.start) kernel.cluster = early_cluster;
+    } else if (is(token, "__launch_bounds__") || is(token, "__cluster_dims__")) {
+      span *const early = is(token, "__launch_bounds__") ? &early_bounds : &early_cluster;
+      *early = group_at(token_at(token.end));
+      write_blank(out, token = (span){token.start, early->end});
     } else if (declares_dynamic_shared(token) && repeats_at_file_scope(text, token)) {
       write_blank(out, token = (span){token.start, token.start + strcspn(token.start, ";")});
     } else if (declares_dynamic_shared(token)) {
       token.end = write_dynamic_shared(out, token);
     } else if (is(token, "__shared__")) {
       fputs(is_static || goes_on_with(token, "static") ? "" : "static", out);
+      shared = (span){token.end, end_of_declaration(token)};
     } else {
       fwrite(token.start, 1, (size_t)(token.end - token.start), out);
     }
+    if (token.end == shared.end) write_shared_variables(out, text, token_at(shared.start));
     if (token.end == kernel.body.end) write_registration(out, text, &kernel);
     in_template |= is(token, "template");
     is_static |= is(token, "static");
-    if (is(token, ";") || is(token, "{") || is(token, "}")) in_template = is_static = false, early_bounds = (span){0};
+    if (is(token, ";") || is(token, "{") || is(token, "}"))
+      in_template = is_static = false, early_bounds = early_cluster = (span){0};
   }
   fputs(previous.end, out);
   return !ferror(out);

@@ -6,6 +6,8 @@ target_include_directories(test_support PUBLIC ../include ../src)
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})
 cuprum_embed(test_support kernels.cu features.cu textures.cu)
 
+set(own_cache "CUPRUM_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+
 # These reach inside the library. The others use it as any program does.
 set(white_box test_module test_replay test_simulator)
 
@@ -22,7 +24,7 @@ foreach(source IN LISTS programs)
     target_link_libraries(${name} PRIVATE cuprum::cuprum)
   endif()
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim TIMEOUT 240)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" TIMEOUT 240)
 endforeach()
 
 # The plain paths under the fast ones: no staging, and the oldest driver.
@@ -51,7 +53,7 @@ add_library(stub_driver MODULE stub_driver.c)
 add_dependencies(test_process stub_driver histogram)
 
 add_test(NAME solver COMMAND solver)
-set_tests_properties(solver PROPERTIES ENVIRONMENT CUPRUM_DRIVER=sim PASS_REGULAR_EXPRESSION "[1-9][0-9] of [0-9]+ passes were replayed, and the solutions are identical")
+set_tests_properties(solver PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" PASS_REGULAR_EXPRESSION "[1-9][0-9] of [0-9]+ passes were replayed, and the solutions are identical")
 
 add_test(NAME builtin_ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/builtin-ptx" --check)
 

@@ -39,6 +39,7 @@ void expect_status(cupr_status got, cupr_status wanted, const char *words, const
 
 static void start(void) {
   setenv("CUPRUM_SIM_DEVICES", "2", 0);
+  setenv("CUPRUM_CACHE_DIR", built_path("../kernel-cache"), 0);
   if (!getenv("CUPRUM_SIM_MEMORY_MIB")) OK(cupr_configure(&(cupr_settings){.sim_memory_mib = SIM_MEMORY_MIB}));
   OK(cupr_device_get(0, &gpu));
   sim = cupr_sim();

@@ -224,6 +224,12 @@ TEST(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left) {
   for (size_t i = 1; i < count; i += 2) cupr_free(stream, blocks[i]);
 }
 
+static cupr_module *empty_module(void) {
+  cupr_module *module;
+  OK(cupr_module_compile(gpu, "", NULL, &module));
+  return module;
+}
+
 TEST(scattered_free_memory_is_moved_together_under_its_queued_work) {
   NEEDS_CUDA(10020);
   enum { BLOCKS = 16 };
@@ -241,7 +247,7 @@ TEST(scattered_free_memory_is_moved_together_under_its_queued_work) {
   }
   const size_t held = statistics(CUPR_MEMORY_DEVICE).held_bytes;
   for (; count < 2; count++) fill_bytes(stream, larger[count] = device_block(stream, large), 2, large);
-  OK(cupr_stream_sync(new_stream())); /* a call that collects */
+  if (sim) cupr_module_destroy(empty_module()); /* a load collects what is retired */
   gate_open(closed);
   assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < held + 2 * large);
   expect_bytes(other, out, 1, BLOCKS / 2);

@@ -1,7 +1,7 @@
 /* Compiling, and loading images. */
 #include "support.h"
 
-#include "driver/compiler.h"
+#include "os/file.h"
 
 static const char answer_source[] =
     "extern \"C\" __global__ void answer(int *out, float scale) { *out = (int)(21 * scale); }";
@@ -60,23 +60,17 @@ TEST(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous) {
   cupr_module_destroy(NULL);
 }
 
-/* The driver's own compiler, for images that this driver can run. */
 static char *make_image(bool cubin, size_t *bytes) {
-  char why[DRIVER_MESSAGE_BYTES], flag[32], *image;
-  compiler nvrtc;
-  compiler_target target;
-  cupr_device_info info;
-  nvrtcProgram program;
-  OK(cupr_device_describe(gpu, &info));
-  assert_true(compiler_find(NULL, 10 * info.major + info.minor, &nvrtc, &target, why));
-  SKIP_UNLESS(target.cubin || !cubin, "needs an NVRTC that makes cubins");
-  snprintf(flag, sizeof flag, "-arch=%s_%d", cubin ? "sm" : "compute", target.architecture);
-  assert_int_equal(nvrtc.nvrtcCreateProgram(&program, answer_source, "answer.cu", 0, NULL, NULL), 0);
-  assert_int_equal(nvrtc.nvrtcCompileProgram(program, 1, ENVIRONMENT(flag)), 0);
-  assert_int_equal((cubin ? nvrtc.nvrtcGetCUBINSize : nvrtc.nvrtcGetPTXSize)(program, bytes), 0);
-  assert_int_equal((cubin ? nvrtc.nvrtcGetCUBIN : nvrtc.nvrtcGetPTX)(program, image = malloc(*bytes)), 0);
-  nvrtc.nvrtcDestroyProgram(&program);
-  return image;
+  cupr_image *image;
+  cupr_image_info info;
+  OK(cupr_compile(gpu, answer_source, NULL, &image));
+  OK(cupr_image_describe(image, &info));
+  *bytes = cubin ? info.bytes : strlen(info.ptx) + 1;
+  char *const copy = memcpy(malloc(*bytes), cubin ? info.code : info.ptx, *bytes);
+  cupr_image_destroy(image);
+  if (cubin && info.format != CUPR_IMAGE_CUBIN) free(copy);
+  SKIP_UNLESS(!cubin || info.format == CUPR_IMAGE_CUBIN, "needs an NVRTC that makes cubins");
+  return copy;
 }
 
 static void expect_image_runs(const char *image, size_t bytes, bool typed) {

@@ -103,7 +103,7 @@ TEST(a_fill_writes_any_pattern_to_any_box) {
   free(pattern);
 }
 
-static void write_letters(void *text) { memcpy(text, "ab.cd", 5); }
+static void write_letters(void *text) { memcpy(text, "ab.cd", 6); }
 
 TEST(boxes_keep_their_place_in_the_stream) {
   char *const pinned = pinned_block(stream, 16), *const device = device_block(stream, 16), text[8] = "", got[8] = "";
@@ -142,7 +142,7 @@ TEST(boxes_are_captured_and_replayed) {
   cupr_graph_destroy(graph);
 
   OK(cupr_replay_create(stream, NULL, &replay));
-  for (char pass = 'a'; pass < 'g'; pass++) {
+  for (char pass = 'a'; pass != 'g'; pass++) {
     OK(cupr_replay_begin(replay));
     OK(cupr_fill(stream, device, ".", 1, 8));
     OK(cupr_fill_2d(stream, device, 4, &pass, 1, 1, 2));

@@ -15,7 +15,9 @@ typedef struct cupr_settings {
   uint64_t sim_memory_mib; /* CUPRUM_SIM_MEMORY_MIB, for each device */
   uint64_t sim_seed;       /* CUPRUM_SIM_SEED: picks the order in which streams interleave */
   bool no_memory_cache;    /* CUPRUM_MEMORY_CACHE=0: each block is a driver allocation, as compute-sanitizer needs */
-  uint64_t reserved[8];
+  const char *cache_dir;   /* CUPRUM_CACHE_DIR: where compiled kernels are kept */
+  int cache_mib;           /* CUPRUM_CACHE_MIB: the most that they may take there; negative turns that cache off */
+  uint64_t reserved[6];
 } cupr_settings;
 
 /** Replaces the settings, copying the strings. It is CUPR_ERR_ARGUMENT once a driver has started, but works after a

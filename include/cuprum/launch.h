@@ -14,8 +14,14 @@ typedef struct cupr_launch_config {
   size_t threads;      /* at least this many, in blocks chosen for occupancy unless block is given */
   unsigned max_blocks; /* caps grid.x, for kernels that stride */
   cupr_dim grid, block;
-  size_t shared_bytes; /* dynamic shared memory for each block */
-  uint64_t reserved[6];
+  size_t shared_bytes; /* dynamic shared memory for each block, up to all that the GPU has for one */
+  /* What the GPU or driver can't do of the rest is CUPR_ERR_UNSUPPORTED. */
+  cupr_dim cluster; /* blocks in each; `threads` is rounded up to whole clusters. Needs sm_90 */
+  int priority;     /* as a stream's, for this launch alone; 0 keeps the stream's. Needs CUDA 11.8, and no graph */
+  bool cooperative; /* all blocks run at once, so that they can wait for each other */
+  bool early;       /* may start while the kernel before it still runs, so it must call cudaGridDependencySynchronize
+                       before it touches any memory. Needs sm_90 */
+  uint64_t reserved[3];
 } cupr_launch_config;
 
 typedef enum cupr_arg_kind {

@@ -10,7 +10,7 @@
 #endif
 
 static inline cupr_launch_config cupr_config_threads_(size_t threads) {
-  const cupr_launch_config config = {threads, 0, {0, 0, 0}, {0, 0, 0}, 0, {0}};
+  const cupr_launch_config config = {threads, 0, {0, 0, 0}, {0, 0, 0}, 0, {0, 0, 0}, 0, false, false, {0}};
   return config;
 }
 

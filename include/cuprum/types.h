@@ -32,6 +32,7 @@ struct CUgraph_st;         /* what a CUgraph and a cudaGraph_t point to */
 typedef struct cupr_device cupr_device;
 typedef struct cupr_stream cupr_stream;
 typedef struct cupr_event cupr_event;
+typedef struct cupr_image cupr_image;
 typedef struct cupr_module cupr_module;
 typedef struct cupr_kernel cupr_kernel;
 typedef struct cupr_graph cupr_graph;

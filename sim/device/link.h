@@ -26,6 +26,7 @@ typedef struct sim_kernel {
   const sim_parameter *parameters;
   unsigned count;
   unsigned max_threads; /* from __launch_bounds__, or 0 */
+  sim_dim cluster;      /* from __cluster_dims__; x is 0 if it has none */
   int uses_shared;
 } sim_kernel;
 
@@ -44,16 +45,29 @@ typedef struct sim_services {
   unsigned (*barrier)(int vote, unsigned *living);
   /* Waits for the living lanes of the mask, and gets their values. Returns those lanes. */
   unsigned (*exchange)(unsigned mask, unsigned long long value, unsigned long long values[SIM_WARP]);
+  /* Waits for the living threads of the grid, or else of the cluster. */
+  void (*meet)(int whole_grid);
+  sim_dim (*cluster_size)(void);
+  /* Where the cluster's block of this rank has what is at the address in this block's shared memory. */
+  void *(*shared_of)(const volatile void *address, unsigned rank);
   void (*sleep)(unsigned nanoseconds);
   void (*trap)(int assertion);
   unsigned long long (*nanoseconds)(void);
 } sim_services;
+
+/* A __shared__ variable that a kernel has come to, or the address of a name expression. */
+typedef struct sim_place {
+  struct sim_place *next;
+  const volatile void *address;
+  unsigned long bytes, number; /* the number is a variable's offset among them all, or an expression's index */
+} sim_place;
 
 /* The one export of a compiled module. */
 typedef struct sim_module_link {
   sim_kernel *kernels;
   const sim_services *services;
   unsigned char *dynamic_shared;
+  sim_place *shared, *named;
 } sim_module_link;
 
 #endif

@@ -1,5 +1,6 @@
 // Lets the host's C++ compiler build CUDA C: qualifiers, thread indices, and the link to the simulator.
-// __global__, __shared__ and __launch_bounds__ stay as words, for sim/rewrite.c to find after preprocessing.
+// __global__, __shared__, __launch_bounds__ and __cluster_dims__ stay as words, for sim/rewrite.c to find after
+// preprocessing.
 #pragma once
 
 #include "link.h"
@@ -57,8 +58,9 @@ struct dim3 {
   constexpr operator uint3() const { return {x, y, z}; }
 };
 
-static thread_local uint3 threadIdx, blockIdx;
-static thread_local dim3 blockDim, gridDim;
+// What is weak is one thing for all the pieces that are linked together.
+__attribute__((weak)) __thread uint3 threadIdx, blockIdx;
+__attribute__((weak)) __thread dim3 blockDim, gridDim;
 static const int warpSize = SIM_WARP;
 
 extern "C" {
@@ -67,21 +69,30 @@ void *malloc(size_t bytes);
 void free(void *memory);
 void *memcpy(void *to, const void *from, size_t bytes);
 void *memset(void *to, int value, size_t bytes);
-__attribute__((visibility("default"))) sim_module_link cupr_sim_module;
+__attribute__((weak, visibility("default"))) sim_module_link cupr_sim_module;
 }
 
 namespace cupr_sim {
-alignas(1024) static unsigned char shared_bytes[SIM_SHARED_BYTES];
+alignas(1024) __attribute__((weak)) unsigned char shared_bytes[SIM_SHARED_BYTES];
 
 // `extern __shared__ T name[];` becomes a reference that is bound to one of these.
 struct dynamic_shared {
   template <class T> operator T &() const { return *reinterpret_cast<T *>(+shared_bytes); }
 };
 
-// The threads of a block take turns on one host thread, so each puts its index back after it has waited.
+// Follows each __shared__ variable, so that blocks which run together can each have their own.
+struct shared_variable : sim_place {
+  shared_variable(const volatile void *at, size_t size) {
+    sim_place *const last = cupr_sim_module.shared;
+    static_cast<sim_place &>(*this) = {last, at, size, last ? (last->number + last->bytes + 255) / 256 * 256 : 0};
+    cupr_sim_module.shared = this;
+  }
+};
+
+// Threads take turns on one host thread, so each puts its index back after it has waited.
 struct turn {
-  const uint3 index = threadIdx;
-  ~turn() { threadIdx = index; }
+  const uint3 index = threadIdx, block = blockIdx;
+  ~turn() { threadIdx = index, blockIdx = block; }
   const sim_services *operator->() const { return cupr_sim_module.services; }
 };
 
@@ -98,14 +109,21 @@ template <size_t... I> struct count_to<0, I...> { typedef indices<I...> type; };
 
 template <class F, F entry> struct kernel;
 template <class... A, void (*entry)(A...)> struct kernel<void (*)(A...), entry> : sim_kernel {
-  kernel(unsigned thread_limit, int shares) {
+  kernel(unsigned thread_limit, dim3 cluster_size, int shares) {
     static const sim_parameter list[] = {{sizeof(A), alignof(A), kind_of(static_cast<const A *>(nullptr))}..., {}};
-    static_cast<sim_kernel &>(*this) = {
-        cupr_sim_module.kernels, reinterpret_cast<void (*)()>(entry), run, list, sizeof...(A), thread_limit, shares};
+    for (const sim_kernel *known = cupr_sim_module.kernels; known; known = known->next)
+      if (known->function == reinterpret_cast<void (*)()>(entry)) return;
+    static_cast<sim_kernel &>(*this) = {cupr_sim_module.kernels,
+                                        reinterpret_cast<void (*)()>(entry),
+                                        run,
+                                        list,
+                                        sizeof...(A),
+                                        thread_limit,
+                                        {cluster_size.x, cluster_size.y, cluster_size.z},
+                                        shares};
     cupr_sim_module.kernels = this;
     cupr_sim_module.dynamic_shared = shared_bytes;
   }
-
   template <size_t... I> static void call(void *const *arguments, indices<I...>) {
     entry(*static_cast<A *>(arguments[I])...);
   }
@@ -121,6 +139,22 @@ template <class... A, void (*entry)(A...)> struct kernel<void (*)(A...), entry> 
 
 // Drops noexcept, which is part of a function's type from C++17.
 template <class... A> auto pointer_type(void (*)(A...)) -> void (*)(A...);
+
+template <class T, size_t = sizeof(T)> T *pointer_type(T *);
+
+// A name expression stands for a variable, or for a kernel. A template's launch bounds are not known here.
+template <class T, T address> struct named : sim_place {
+  explicit named(unsigned long index) {
+    static_cast<sim_place &>(*this) = {cupr_sim_module.named, (const volatile void *)address, 0, index};
+    cupr_sim_module.named = this;
+  }
+};
+template <class T, T address> struct expression : named<T, address> { using named<T, address>::named; };
+template <class... A, void (*entry)(A...)>
+struct expression<void (*)(A...), entry> : named<void (*)(A...), entry>, kernel<void (*)(A...), entry> {
+  explicit expression(unsigned long index)
+      : named<void (*)(A...), entry>(index), kernel<void (*)(A...), entry>(0, 0, 1) {}
+};
 
 constexpr unsigned first_of(unsigned threads = 0, unsigned = 0, unsigned = 0) { return threads; }
 } // namespace cupr_sim

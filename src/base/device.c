@@ -59,6 +59,8 @@ static CUresult describe(cupr_device *device, int ordinal) {
   } needed[] = {{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &info->major},
                 {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &info->minor},
                 {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->multiprocessors},
+                {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &device->resident_threads},
+                {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &device->block_shared_bytes},
                 {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &device->max_grid[0]},
                 {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &device->max_grid[1]},
                 {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &device->max_grid[2]},
@@ -69,6 +71,8 @@ static CUresult describe(cupr_device *device, int ordinal) {
     result = cu.cuDeviceGetAttribute(needed[i].value, needed[i].attribute, device->handle);
   if (result) return result;
   device->reaches_pageable = driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+  device->has_clusters =
+      driver_has(FEATURE_CLUSTERS) && driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
   normal_pci_address(address, info->pci_address);
   describe_uuid(device);
   return CUDA_SUCCESS;
@@ -83,6 +87,13 @@ cupr_status devices_list(void) {
 }
 
 cupr_device *device_at(int ordinal) { return ordinal < device_count ? &devices[ordinal] : NULL; }
+
+cupr_status device_check_clusters(const cupr_device *device) {
+  NEED_FEATURE(FEATURE_CLUSTERS);
+  return device->has_clusters ? CUPR_OK
+                              : FAIL(CUPR_ERR_UNSUPPORTED, "clusters need sm_90, and GPU %d is sm_%d", device->ordinal,
+                                     device_architecture(device));
+}
 
 cupr_device *device_in_use(void) {
   for (int i = 0; i < device_count; i++)

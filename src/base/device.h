@@ -11,15 +11,17 @@
 enum { MAX_DEVICES = 64 };
 
 struct cupr_device {
-  _Atomic(CUcontext) context; /* NULL until first needed */
-  _Atomic CUresult fault;     /* the first sticky error */
+  _Atomic(CUcontext) context;             /* NULL until first needed */
+  _Atomic uint64_t reached_by, closed_to; /* a bit for each GPU that has been given access to its memory, or can't be */
+  _Atomic CUresult fault;                 /* the first sticky error */
   /* A sync of the context would ruin a replay's capture. Each side counts itself in, and then looks at the other. */
   atomic_uint syncs, sink_captures;
-  _Atomic uint64_t reached_by, closed_to; /* a bit for each GPU that has been given access to its memory, or can't be */
   CUdevice handle;
   int ordinal;
   unsigned max_grid[3], max_block[3];
-  bool reaches_pageable; /* kernels can use malloc memory */
+  unsigned resident_threads, block_shared_bytes; /* the most on a multiprocessor, and for a block that asks */
+  bool reaches_pageable;                         /* kernels can use malloc memory */
+  bool has_clusters;                             /* and the driver has too */
   cupr_device_info info;
 };
 
@@ -30,6 +32,12 @@ cupr_device *device_at(int ordinal);
 
 /* For a question that needs some context: a device that has one, if any does. */
 cupr_device *device_in_use(void);
+
+/* 90 for sm_90. */
+static inline int device_architecture(const cupr_device *device) {
+  return 10 * device->info.major + device->info.minor;
+}
+cupr_status device_check_clusters(const cupr_device *device);
 
 /* Why no work can go to the device, or success. */
 static inline CUresult device_barred(const cupr_device *device) {

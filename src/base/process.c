@@ -57,6 +57,11 @@ cupr_status process_start(void) {
   return unlock_start(started ? CUPR_OK : start());
 }
 
+cupr_status process_compile_settings(compile_settings *resolved) {
+  CUPR_TRY(lock_start());
+  return unlock_start(settings_for_compiling(resolved));
+}
+
 cupr_status process_barred_release(void) {
   return process_barred() == RESULT_FORKED ? CHECK(RESULT_FORKED, "cannot free memory") : CUPR_OK;
 }

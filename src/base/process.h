@@ -3,6 +3,7 @@
 #define BASE_PROCESS_H
 
 #include "base/error.h"
+#include "base/settings.h"
 
 #include <stdatomic.h>
 
@@ -16,5 +17,7 @@ cupr_status process_barred_release(void);
 
 /* Starts the driver and lists the devices, unless that is done. A failure is not remembered. */
 cupr_status process_start(void);
+/* Starts no driver. */
+cupr_status process_compile_settings(compile_settings *resolved);
 
 #endif

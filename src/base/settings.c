@@ -10,11 +10,11 @@
 
 struct settings settings;
 
-static const uint64_t MAX_SIM_MEMORY_MIB = 1 << 18;
+static const uint64_t MAX_SIM_MEMORY_MIB = 1 << 18, DEFAULT_CACHE_MIB = 512;
 
 static struct chosen {
-  char driver[OS_PATH_MAX], nvrtc[OS_PATH_MAX];
-  int max_version, copy_threads;
+  char driver[OS_PATH_MAX], nvrtc[OS_PATH_MAX], cache_dir[OS_PATH_MAX];
+  int max_version, copy_threads, cache_mib;
   bool no_memory_cache;
   sim_setup sim;
 } chosen;
@@ -68,6 +68,7 @@ static cupr_status keep_path(const char *name, const char *path, char kept[OS_PA
 cupr_status settings_choose(const cupr_settings *given) {
   struct chosen next = {
       .copy_threads = given->copy_threads,
+      .cache_mib = given->cache_mib,
       .no_memory_cache = given->no_memory_cache,
       .sim = {.devices = given->sim_devices, .memory_mib = given->sim_memory_mib, .seed = given->sim_seed}};
   if (given->copy_threads > MAX_COPY_THREADS)
@@ -78,6 +79,7 @@ cupr_status settings_choose(const cupr_settings *given) {
     return REFUSE("the setting sim_memory_mib is past the limit of %" PRIu64, MAX_SIM_MEMORY_MIB);
   CUPR_TRY(keep_path("driver", given->driver, next.driver));
   CUPR_TRY(keep_path("nvrtc", given->nvrtc, next.nvrtc));
+  CUPR_TRY(keep_path("cache_dir", given->cache_dir, next.cache_dir));
   CUPR_TRY(parse_version("the setting max_cuda", given->max_cuda, &next.max_version));
   CUPR_TRY(parse_version("the setting sim_cuda", given->sim_cuda, &next.sim.version));
   chosen = next;
@@ -97,13 +99,27 @@ static cupr_status resolve_simulator(sim_setup *sim) {
   return CUPR_OK;
 }
 
+cupr_status settings_for_compiling(compile_settings *resolved) {
+  const char *const named = *chosen.cache_dir ? chosen.cache_dir : os_environment("CUPRUM_CACHE_DIR");
+  const char *const all_caches = os_environment("XDG_CACHE_HOME"), *const home = os_environment("HOME");
+  uint64_t mib = chosen.cache_mib < 0 ? 0 : chosen.cache_mib ? (uint64_t)chosen.cache_mib : DEFAULT_CACHE_MIB;
+  resolved->nvrtc_text[0] = resolved->cache_folder[0] = '\0';
+  if (!chosen.cache_mib) CUPR_TRY(read_number("CUPRUM_CACHE_MIB", 0, INT32_MAX, &mib));
+  CUPR_TRY(
+      keep_path("CUPRUM_NVRTC", *chosen.nvrtc ? chosen.nvrtc : os_environment("CUPRUM_NVRTC"), resolved->nvrtc_text));
+  CUPR_TRY(keep_path("CUPRUM_CACHE_DIR", named, resolved->cache_folder));
+  if (!named && all_caches && *all_caches == '/')
+    snprintf(resolved->cache_folder, OS_PATH_MAX, "%s/cuprum", all_caches);
+  else if (!named && home && *home == '/')
+    snprintf(resolved->cache_folder, OS_PATH_MAX, "%s/.cache/cuprum", home);
+  resolved->nvrtc = *resolved->nvrtc_text ? resolved->nvrtc_text : NULL;
+  resolved->cache_bytes = mib * MIB;
+  return CUPR_OK;
+}
+
 cupr_status settings_resolve(void) {
-  static char nvrtc[OS_PATH_MAX]; /* read long after the start, when the environment may have changed */
-  nvrtc[0] = '\0';
-  CUPR_TRY(keep_path("CUPRUM_NVRTC", *chosen.nvrtc ? chosen.nvrtc : os_environment("CUPRUM_NVRTC"), nvrtc));
   settings = (struct settings){.driver = {.library = *chosen.driver ? chosen.driver : os_environment("CUPRUM_DRIVER"),
                                           .max_version = chosen.max_version},
-                               .nvrtc = *nvrtc ? nvrtc : NULL,
                                .copy_threads = chosen.copy_threads};
   if (!chosen.max_version)
     CUPR_TRY(parse_version("CUPRUM_MAX_CUDA", os_environment("CUPRUM_MAX_CUDA"), &settings.driver.max_version));

@@ -18,7 +18,8 @@ enum { DRIVER_RESULTS(ABI_RESULT) DRIVER_CONSTANTS(ABI_CONSTANT) COMPILER_CONSTA
 typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attribute, CUjit_option;
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUmemAllocationGranularity_flags, nvrtcResult;
 typedef int CUgraphNodeType, CUgraphExecUpdateResult, CUmem_advise, CUmem_range_attribute;
-typedef int CUdevice_P2PAttribute, CUmemPool_attribute, CUmemRangeHandleType;
+typedef int CUdevice_P2PAttribute, CUmemPool_attribute, CUmemRangeHandleType, CUjitInputType, CUfunc_cache,
+    CUlaunchAttributeID;
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle, CUtexObject,
@@ -37,6 +38,7 @@ typedef struct CUuserObject_st *CUuserObject;
 typedef struct CUarray_st *CUarray;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC;
+typedef struct CUlinkState_st *CUlinkState;
 typedef struct nvrtc_program *nvrtcProgram;
 
 typedef void (*CUhostFn)(void *data);
@@ -47,10 +49,27 @@ typedef struct CUuuid {
   char bytes[16];
 } CUuuid;
 
+typedef union CUlaunchAttributeValue {
+  _Alignas(8) char pad[64];
+  int cooperative, priority, programmaticStreamSerializationAllowed;
+  struct {
+    unsigned x, y, z;
+  } clusterDim;
+} CUlaunchAttributeValue;
+
+typedef struct CUlaunchAttribute {
+  CUlaunchAttributeID id;
+  CUlaunchAttributeValue value;
+} CUlaunchAttribute;
+
+typedef struct CUgraphEdgeData {
+  unsigned char reserved[8];
+} CUgraphEdgeData;
+
 typedef struct CUlaunchConfig {
   unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
   CUstream hStream;
-  struct CUlaunchAttribute *attrs;
+  CUlaunchAttribute *attrs;
   unsigned numAttrs;
 } CUlaunchConfig;
 

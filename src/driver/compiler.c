@@ -4,12 +4,14 @@
 
 #include <string.h>
 
-enum { OPTIONAL = 0, REQUIRED = 1, MAX_TARGETS = 64 };
+enum { OPTIONAL = 0, REQUIRED = 1, MAX_TARGETS = 64, NEWEST_MAJOR = 15 };
 
 typedef struct search {
-  int gpu;
-  compiler *found;
-  compiler_target *target;
+  compiler_wish wish;
+  compiler_witness *witness;
+  void *data;
+  compiler *found;                         /* NULL to load nothing */
+  size_t places, last;                     /* how many have been tried; and if nothing is loaded, where to stop */
   char rejected[DRIVER_MESSAGE_BYTES / 2]; /* why the last one that loaded does not fit */
 } search;
 
@@ -59,20 +61,39 @@ static void preload_builtins(const compiler *nvrtc) {
 static bool consider(os_library *library, search *state) {
   compiler *const nvrtc = state->found;
   if (!library || !resolve(library, nvrtc)) return false;
-  const int architecture = best_architecture(nvrtc, state->gpu);
-  const bool cubin = architecture == state->gpu && nvrtc->nvrtcGetCUBIN && nvrtc->nvrtcGetCUBINSize;
-  const bool too_new = cubin ? nvrtc->version / 1000 > driver.own_version / 1000 : nvrtc->version > driver.own_version;
-  if (!architecture || too_new) {
+  const int gpu = state->wish.architecture, driver_version = state->wish.driver_version;
+  nvrtc->architecture = best_architecture(nvrtc, gpu);
+  nvrtc->cubin = nvrtc->architecture == gpu && nvrtc->nvrtcGetCUBIN && nvrtc->nvrtcGetCUBINSize;
+  const bool too_new = driver_version &&
+                       (nvrtc->cubin ? nvrtc->version / 1000 > driver_version / 1000 : nvrtc->version > driver_version);
+  if (too_new || !nvrtc->architecture || (!driver_version && nvrtc->architecture != gpu)) {
     snprintf(state->rejected, sizeof state->rejected, " %s is NVRTC %d.%d, which %s.", nvrtc->path,
-             VERSION_PARTS(nvrtc->version), too_new ? "is newer than the driver" : "has dropped this GPU");
+             VERSION_PARTS(nvrtc->version),
+             too_new               ? "is newer than the driver"
+             : nvrtc->architecture ? "does not know that architecture"
+                                   : "has dropped this GPU");
     return false;
   }
-  *state->target = (compiler_target){architecture, cubin};
+  nvrtc->places = state->places;
   preload_builtins(nvrtc);
   return true;
 }
 
-static bool consider_path(const char *path, void *state) { return consider(os_library_open(path), state); }
+static void witness_file(const char *path, void *data) {
+  const search *const state = data;
+  const os_stamp stamp = os_stamp_of(path);
+  if (stamp.type != OS_MISSING) state->witness(state->data, &stamp, sizeof stamp);
+}
+
+/* A path, or a name for the loader to look for. */
+static bool consider_path(const char *path, void *data) {
+  search *const state = data;
+  if (strchr(path, '/'))
+    witness_file(path, state);
+  else
+    os_library_foresee(path, witness_file, state);
+  return ++state->places == state->last || (state->found && consider(os_library_open(path), state));
+}
 
 static bool search_site_packages(const char *folder, void *state) {
   return os_find_paths(folder, "/nvidia/cu*/lib/libnvrtc.so.[0-9]*", consider_path, state);
@@ -103,7 +124,8 @@ static bool search_everywhere(search *state) {
   for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
     if (search_variable(prefixes[i], "", search_prefix, state)) return true;
   char name[32];
-  for (int major = driver.own_version / 1000; major >= 12; major--) {
+  for (int major = state->wish.driver_version ? state->wish.driver_version / 1000 : NEWEST_MAJOR; major >= 12;
+       major--) {
     snprintf(name, sizeof name, "libnvrtc.so.%d", major);
     if (consider_path(name, state)) return true;
   }
@@ -118,30 +140,85 @@ static bool search_everywhere(search *state) {
          search_prefix("/usr/local", state) || search_prefix("/usr", state);
 }
 
-bool compiler_find(const char *path, int gpu_architecture, compiler *found, compiler_target *target,
+/* The simulator brings its own, which stands on the host's compiler. */
+static bool consider_simulator(search *state) {
+  sim_identity_function *const identify =
+      (sim_identity_function *)os_library_symbol(driver.library, SIM_IDENTITY_SYMBOL);
+  identify(state->witness, state->data);
+  witness_file(os_library_path(driver.library), state);
+  state->places++;
+  return state->found && (state->found->own_headers = consider(driver.library, state));
+}
+
+static bool run_search(const char *path, search *state) {
+  if (path) return consider_path(path, state);
+  return state->wish.driver_version && driver.sim_exports ? consider_simulator(state) : search_everywhere(state);
+}
+
+void compiler_retrace(const char *path, compiler_wish wish, size_t places, compiler_witness *witness, void *data) {
+  run_search(path, &(search){wish, witness, data, .last = places});
+}
+
+bool compiler_find(const char *path, compiler_wish wish, compiler_witness *witness, void *data, compiler *found,
                    char why[DRIVER_MESSAGE_BYTES]) {
-  search state = {.gpu = gpu_architecture, .found = found, .target = target};
+  search state = {wish, witness, data, .found = found};
+  *found = (compiler){0};
+  if (run_search(path, &state)) return true;
   if (path) {
-    os_library *const library = os_library_open(path);
-    if (!library) snprintf(state.rejected, sizeof state.rejected, " %s.", os_library_error());
-    if (consider(library, &state)) return true;
+    if (!os_library_open(path)) snprintf(state.rejected, sizeof state.rejected, " %s.", os_library_error());
     snprintf(why, DRIVER_MESSAGE_BYTES,
              "CUPRUM_NVRTC does not name an NVRTC that can be used.%s Set it to the path of libnvrtc.so, or unset it.",
              state.rejected);
     return false;
   }
-  /* The simulator brings its own. */
-  if (consider(driver.library, &state) || (!driver.sim_exports && search_everywhere(&state))) return true;
-  const int major = gpu_architecture < 75 && driver.own_version >= 13000 ? 12 : driver.own_version / 1000;
-  char wheel[64];
+  const int newest = wish.driver_version ? wish.driver_version / 1000 : 13,
+            major = wish.architecture < 75 && newest >= 13 ? 12 : newest;
+  char wheel[64], for_driver[64] = "";
   snprintf(wheel, sizeof wheel, major >= 13 ? "'nvidia-cuda-nvrtc==%d.*'" : "nvidia-cuda-nvrtc-cu%d", major);
-  snprintf(
-      why, DRIVER_MESSAGE_BYTES,
-      "no NVRTC was found for sm_%d on a CUDA %d.%d driver.%s Install the CUDA %d toolkit%s%s, or set CUPRUM_NVRTC "
-      "to the path of libnvrtc.so. PTX and cubins load without it.",
-      gpu_architecture, VERSION_PARTS(driver.own_version), state.rejected, major,
-      major >= 11 ? ", or conda's cuda-nvrtc, or run pip install " : "", major >= 11 ? wheel : "");
+  if (wish.driver_version)
+    snprintf(for_driver, sizeof for_driver, " on a CUDA %d.%d driver", VERSION_PARTS(wish.driver_version));
+  snprintf(why, DRIVER_MESSAGE_BYTES,
+           "no NVRTC was found for sm_%d%s.%s Install the CUDA %d toolkit%s%s, or set CUPRUM_NVRTC "
+           "to the path of libnvrtc.so. PTX and cubins load without it.",
+           wish.architecture, for_driver, state.rejected, major,
+           major >= 11 ? ", or conda's cuda-nvrtc, or run pip install " : "", major >= 11 ? wheel : "");
   return false;
+}
+
+typedef struct header_search {
+  void (*visit)(const char *folder, void *data);
+  void *data;
+  const char *marker;
+} header_search;
+
+static bool take_headers(const char *path, void *data) {
+  const header_search *const state = data;
+  char folder[OS_PATH_MAX], real[OS_PATH_MAX];
+  snprintf(folder, sizeof folder, "%.*s", (int)(strlen(path) - strlen(state->marker)), path);
+  if (!os_real_path(folder, real)) return false;
+  state->visit(real, state->data);
+  return true;
+}
+
+/* The toolkit's headers come in three packages. Each is sought where toolkits, conda, Debian and NVIDIA's wheels put it
+ * beside this NVRTC, and last in the default toolkit. */
+void compiler_headers(const compiler *nvrtc, void (*visit)(const char *folder, void *data), void *data) {
+  static const char *const markers[] = {"/cuda_fp16.h", "/cuda/std/version", "/crt/host_defines.h"};
+  static const char *const places[] = {"/../include",           "/../include/cccl",
+                                       "/../targets/*/include", "/../targets/*/include/cccl",
+                                       "/../../cuda_*/include", "/../../include"};
+  char library[OS_PATH_MAX], pattern[OS_PATH_MAX];
+  if (nvrtc->own_headers || !os_real_path(nvrtc->path, library)) return;
+  *strrchr(library, '/') = '\0';
+  const char *const roots[] = {library, "/usr/local/cuda/lib64"};
+  for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
+    const size_t count = sizeof places / sizeof *places;
+    header_search state = {visit, data, markers[i]};
+    for (size_t j = 0; j < 2 * count; j++) {
+      snprintf(pattern, sizeof pattern, "%s%s", places[j % count], markers[i]);
+      if (os_find_paths(roots[j / count], pattern, take_headers, &state)) break;
+    }
+  }
 }
 
 const char *compiler_no_cache_flag(const compiler *nvrtc) { return nvrtc->version >= 12090 ? "--no-cache" : NULL; }

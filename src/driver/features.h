@@ -29,6 +29,13 @@
   X(DMA_BUF, "exporting a dma-buf", "cuMemGetHandleForAddressRange") \
   X(VALUES, "waiting for a value without a kernel", "cuStreamWaitValue32_v2 cuStreamWaitValue64_v2 " \
     "cuStreamWriteValue32_v2 cuStreamWriteValue64_v2") \
+  X(LISTING, "listing the kernels of a fatbin or a borrowed module", "cuModuleGetFunctionCount " \
+    "cuModuleEnumerateFunctions cuFuncGetName") \
+  X(LAUNCH_ATTRIBUTES, "a launch with a priority or an early start", "cuLaunchKernelEx") \
+  X(CLUSTERS, "using clusters", "cuLaunchKernelEx cuOccupancyMaxPotentialClusterSize cuOccupancyMaxActiveClusters") \
+  X(NODE_ATTRIBUTES, "a cooperative launch in a graph", "cuGraphKernelNodeGetAttribute " \
+    "cuGraphKernelNodeSetAttribute cuGraphDestroyNode") \
+  X(EARLY_NODES, "an early start in a graph", "cuGraphGetEdges_v2") \
   X(CONDITIONALS, "a conditional node", "cuGraphAddNode cuGraphConditionalHandleCreate")
 // clang-format on
 

@@ -23,6 +23,41 @@ CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void *
                            NULL);
 }
 
+unsigned driver_launch_attributes(const launch_extras *extras, CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]) {
+  CUlaunchAttribute *next = attributes;
+  if (extras->cooperative) *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+  if (extras->cluster[0])
+    *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                  .value.clusterDim = {extras->cluster[0], extras->cluster[1], extras->cluster[2]}};
+  if (extras->early)
+    *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                  .value.programmaticStreamSerializationAllowed = 1};
+  if (extras->has_priority)
+    *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PRIORITY, .value.priority = extras->priority};
+  return (unsigned)(next - attributes);
+}
+
+/* Without the newer call, the checks have let through nothing but cooperation. */
+__attribute__((noinline)) CUresult driver_launch_with(CUlaunchConfig config, const launch_extras *extras,
+                                                      CUfunction function, void **arguments) {
+  CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES];
+  config.attrs = attributes;
+  config.numAttrs = driver_launch_attributes(extras, attributes);
+  if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(&config, function, arguments, NULL);
+  return cu.cuLaunchCooperativeKernel(function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+                                      config.blockDimY, config.blockDimZ, config.sharedMemBytes, config.hStream,
+                                      arguments);
+}
+
+/* The first form refuses a graph with an edge that lets a kernel start early. */
+CUresult driver_graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
+  if (!cu.cuGraphGetEdges_v2) return cu.cuGraphGetEdges(graph, from, to, count);
+  CUgraphEdgeData *const kinds = from ? calloc(*count + 1, sizeof *kinds) : NULL;
+  const CUresult result = from && !kinds ? RESULT_NO_HOST_MEMORY : cu.cuGraphGetEdges_v2(graph, from, to, kinds, count);
+  free(kinds);
+  return result;
+}
+
 /* Driver 580 garbles an array's rows from byte 32768 on, unless both ends are aligned alike. So those go in strips. */
 CUresult driver_copy_box(const CUDA_MEMCPY3D_PEER *box, CUstream stream) {
   enum { STRIP_BYTES = 16384, SAFE_ALIGNMENT = 256 };

@@ -13,6 +13,18 @@ bool driver_uuid(CUdevice device, CUuuid *uuid);
 
 CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments);
 
+typedef struct launch_extras {
+  unsigned cluster[3]; /* zeros for none */
+  int priority;        /* CUDA's number */
+  bool has_priority, cooperative, early;
+} launch_extras;
+
+enum { MOST_LAUNCH_ATTRIBUTES = 4 };
+/* Returns how many there are. */
+unsigned driver_launch_attributes(const launch_extras *extras, CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]);
+CUresult driver_launch_with(CUlaunchConfig config, const launch_extras *extras, CUfunction function, void **arguments);
+CUresult driver_graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count);
+
 /* It names contexts only between GPUs. */
 CUresult driver_copy_box(const CUDA_MEMCPY3D_PEER *box, CUstream stream);
 

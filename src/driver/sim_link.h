@@ -3,6 +3,7 @@
 #define DRIVER_SIM_LINK_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A version or memory size of 0 is the simulator's default. */
@@ -18,5 +19,9 @@ enum { SIM_MAX_DEVICES = 16 };
 typedef bool sim_exports_function(const char *name);
 typedef sim_exports_function *sim_attach_function(const sim_setup *setup);
 #define SIM_ATTACH_SYMBOL "cupr_sim_attach"
+
+/* Shows the witness all that the simulator's compiled kernels depend on, beyond its own file. */
+typedef void sim_identity_function(void (*witness)(void *data, const void *bytes, size_t size), void *data);
+#define SIM_IDENTITY_SYMBOL "cupr_sim_identify"
 
 #endif

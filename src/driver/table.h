@@ -115,10 +115,23 @@
   X(cuModuleLoadDataEx, 9000, REQUIRED, (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values)) \
   X(cuModuleUnload, 9000, REQUIRED, (CUmodule module)) \
   X(cuModuleGetFunction, 9000, REQUIRED, (CUfunction *function, CUmodule module, const char *name)) \
+  X(cuModuleGetGlobal_v2, 9000, REQUIRED, (CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name)) \
+  X(cuModuleGetFunctionCount, 12040, OPTIONAL, (unsigned *count, CUmodule module)) \
+  X(cuModuleEnumerateFunctions, 12040, OPTIONAL, (CUfunction *functions, unsigned count, CUmodule module)) \
+  X(cuLinkCreate_v2, 9000, REQUIRED, (unsigned count, CUjit_option *options, void **values, CUlinkState *linker)) \
+  X(cuLinkAddData_v2, 9000, REQUIRED, (CUlinkState linker, CUjitInputType type, void *image, size_t bytes, const char *name, unsigned count, CUjit_option *options, void **values)) \
+  X(cuLinkComplete, 9000, REQUIRED, (CUlinkState linker, void **cubin, size_t *bytes)) \
+  X(cuLinkDestroy, 9000, REQUIRED, (CUlinkState linker)) \
+  X(cuFuncSetAttribute, 9000, REQUIRED, (CUfunction function, CUfunction_attribute attribute, int value)) \
+  X(cuFuncSetCacheConfig, 9000, REQUIRED, (CUfunction function, CUfunc_cache preference)) \
   X(cuFuncGetAttribute, 9000, REQUIRED, (int *value, CUfunction_attribute attribute, CUfunction function)) \
   X(cuFuncGetName, 12030, OPTIONAL, (const char **name, CUfunction function)) \
   X(cuFuncGetParamInfo, 12040, OPTIONAL, (CUfunction function, size_t index, size_t *offset, size_t *bytes)) \
-  X(cuOccupancyMaxPotentialBlockSize, 9000, REQUIRED, (int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for, size_t shared_bytes, int block_limit)) \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 9000, REQUIRED, (int *blocks, CUfunction function, int block, size_t shared_bytes, unsigned flags)) \
+  X(cuOccupancyMaxPotentialBlockSizeWithFlags, 9000, REQUIRED, (int *grid, int *block, CUfunction function, CUoccupancyB2DSize shared_for, size_t shared_bytes, int block_limit, unsigned flags)) \
+  X(cuOccupancyMaxPotentialClusterSize, 11080, OPTIONAL, (int *blocks, CUfunction function, const CUlaunchConfig *config)) \
+  X(cuOccupancyMaxActiveClusters, 11080, OPTIONAL, (int *clusters, CUfunction function, const CUlaunchConfig *config)) \
+  X(cuLaunchCooperativeKernel, 9000, REQUIRED, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments)) \
   X(cuLaunchKernel, 9000, REQUIRED, (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **arguments, void **extra)) \
   X(cuLaunchKernelEx, 11080, OPTIONAL, (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)) \
   \
@@ -136,6 +149,7 @@
   \
   X(cuGraphCreate, 10000, OPTIONAL, (CUgraph *graph, unsigned flags)) \
   X(cuGraphDestroy, 10000, OPTIONAL, (CUgraph graph)) \
+  X(cuGraphDestroyNode, 10000, OPTIONAL, (CUgraphNode node)) \
   X(cuGraphAddEmptyNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count)) \
   X(cuGraphAddKernelNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
   X(cuGraphAddMemcpyNode, 10000, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_MEMCPY3D *copy, CUcontext context)) \
@@ -147,6 +161,8 @@
   X(cuGraphAddNode, 12020, OPTIONAL, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, CUgraphNodeParams *parameters)) \
   X(cuGraphConditionalHandleCreate, 12030, OPTIONAL, (CUgraphConditionalHandle *condition, CUgraph graph, CUcontext context, unsigned initially, unsigned flags)) \
   X(cuGraphKernelNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
+  X(cuGraphKernelNodeGetAttribute, 11000, OPTIONAL, (CUgraphNode node, CUlaunchAttributeID attribute, CUlaunchAttributeValue *value)) \
+  X(cuGraphKernelNodeSetAttribute, 11000, OPTIONAL, (CUgraphNode node, CUlaunchAttributeID attribute, const CUlaunchAttributeValue *value)) \
   X(cuGraphMemcpyNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_MEMCPY3D *copy)) \
   X(cuGraphMemsetNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill)) \
   X(cuGraphHostNodeSetParams, 10000, OPTIONAL, (CUgraphNode node, const CUDA_HOST_NODE_PARAMS *call)) \
@@ -154,6 +170,7 @@
   X(cuGraphEventWaitNodeSetEvent, 11010, OPTIONAL, (CUgraphNode node, CUevent event)) \
   X(cuGraphGetNodes, 10000, OPTIONAL, (CUgraph graph, CUgraphNode *nodes, size_t *count)) \
   X(cuGraphGetEdges, 10000, OPTIONAL, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count)) \
+  X(cuGraphGetEdges_v2, 12030, OPTIONAL, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *kinds, size_t *count)) \
   X(cuGraphNodeGetType, 10000, OPTIONAL, (CUgraphNode node, CUgraphNodeType *type)) \
   X(cuGraphKernelNodeGetParams, 10000, OPTIONAL, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *launch)) \
   X(cuGraphChildGraphNodeGetGraph, 10000, OPTIONAL, (CUgraphNode node, CUgraph *child)) \
@@ -176,6 +193,8 @@
   X(nvrtcGetSupportedArchs, 11020, OPTIONAL, (int *targets)) \
   X(nvrtcCreateProgram, 9000, REQUIRED, (nvrtcProgram *program, const char *source, const char *name, int count, const char *const *headers, const char *const *names)) \
   X(nvrtcDestroyProgram, 9000, REQUIRED, (nvrtcProgram *program)) \
+  X(nvrtcAddNameExpression, 9000, REQUIRED, (nvrtcProgram program, const char *expression)) \
+  X(nvrtcGetLoweredName, 9000, REQUIRED, (nvrtcProgram program, const char *expression, const char **symbol)) \
   X(nvrtcCompileProgram, 9000, REQUIRED, (nvrtcProgram program, int count, const char *const *flags)) \
   X(nvrtcGetProgramLogSize, 9000, REQUIRED, (nvrtcProgram program, size_t *bytes)) \
   X(nvrtcGetProgramLog, 9000, REQUIRED, (nvrtcProgram program, char *text)) \

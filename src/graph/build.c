@@ -45,6 +45,10 @@ static CUresult change(edit *job, const work *item) {
   job->wrong_kind = !result && type != node_type_of(item);
   if (result || job->wrong_kind || (result = node_set(job->node, item)))
     return result ? result : CUDA_ERROR_INVALID_VALUE;
+  bool new_extras = false;
+  if (item->kind == WORK_LAUNCH) result = node_set_extras(job->node, &item->launch, &new_extras);
+  if (result || new_extras) root->state = EXECUTABLE_USELESS;
+  if (result) return result;
   const bool patched =
       root->executable && root->state == EXECUTABLE_OWN && !node_patch(root->device, root->executable, job->node, item);
   /* An executable that names an event which may now be destroyed is not worth the risk of an update. */

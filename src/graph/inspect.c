@@ -18,9 +18,9 @@ static CUresult list_nodes(CUgraph graph, CUgraphNode **nodes, size_t *count) {
 static CUresult list_edges(CUgraph graph, CUgraphNode **ends, size_t *count) {
   *ends = NULL;
   *count = 0;
-  const CUresult result = cu.cuGraphGetEdges(graph, NULL, NULL, count);
+  const CUresult result = driver_graph_edges(graph, NULL, NULL, count);
   if (result || !*count) return result;
-  return (*ends = calloc(2 * *count, sizeof(CUgraphNode))) ? cu.cuGraphGetEdges(graph, *ends, *ends + *count, count)
+  return (*ends = calloc(2 * *count, sizeof(CUgraphNode))) ? driver_graph_edges(graph, *ends, *ends + *count, count)
                                                            : RESULT_NO_HOST_MEMORY;
 }
 

@@ -1,5 +1,7 @@
 #include "graph/node.h"
 
+#include <string.h>
+
 static CUDA_KERNEL_NODE_PARAMS_v1 launch_parameters(const launch_work *launch) {
   return (CUDA_KERNEL_NODE_PARAMS_v1){
       launch->kernel->handle, launch->grid[0],  launch->grid[1],      launch->grid[2], launch->block[0],
@@ -30,11 +32,40 @@ static CUDA_MEMSET_NODE_PARAMS fill_parameters(const fill_work *fill) {
   (const CUDA_MEMSET_NODE_PARAMS[]) { fill_parameters(&(item)->fill) }
 #define HOST(item) (&(CUDA_HOST_NODE_PARAMS){(item)->host.function, (item)->host.data})
 
+static CUresult set_if_new(CUgraphNode node, const CUlaunchAttribute *wanted, size_t bytes, bool *changed) {
+  CUlaunchAttributeValue present = {{0}};
+  const CUresult result = cu.cuGraphKernelNodeGetAttribute(node, wanted->id, &present);
+  if (result || memcmp(&present, &wanted->value, bytes) == 0) return result;
+  *changed = true;
+  return cu.cuGraphKernelNodeSetAttribute(node, wanted->id, &wanted->value);
+}
+
+CUresult node_set_extras(CUgraphNode node, const launch_work *launch, bool *changed) {
+  static const launch_extras none;
+  const launch_extras *const extras = launch->extras ? launch->extras : &none;
+  const CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = extras->cooperative},
+                          cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                     .value.clusterDim = {extras->cluster[0], extras->cluster[1], extras->cluster[2]}};
+  *changed = false;
+  if (!driver_has(FEATURE_NODE_ATTRIBUTES)) return CUDA_SUCCESS;
+  const CUresult result = set_if_new(node, &cooperative, sizeof(int), changed);
+  if (result || !launch->kernel->module->device->has_clusters || launch->kernel->cluster_blocks) return result;
+  return set_if_new(node, &cluster, sizeof extras->cluster, changed);
+}
+
+static CUresult add_launch(CUgraph graph, const work *item, const CUgraphNode *after, size_t count, CUgraphNode *node) {
+  bool changed;
+  CUresult result = cu.cuGraphAddKernelNode(node, graph, after, count, LAUNCH(item));
+  if (!result && item->launch.extras && (result = node_set_extras(*node, &item->launch, &changed)))
+    cu.cuGraphDestroyNode(*node);
+  return result;
+}
+
 CUresult node_add(const cupr_device *device, CUgraph graph, const work *item, const CUgraphNode *after, size_t count,
                   CUgraphNode *node) {
   if (!item) return cu.cuGraphAddEmptyNode(node, graph, after, count);
   switch (item->kind) {
-  case WORK_LAUNCH: return cu.cuGraphAddKernelNode(node, graph, after, count, LAUNCH(item));
+  case WORK_LAUNCH: return add_launch(graph, item, after, count, node);
   case WORK_COPY: return cu.cuGraphAddMemcpyNode(node, graph, after, count, COPY(item), device->context);
   case WORK_FILL: return cu.cuGraphAddMemsetNode(node, graph, after, count, FILL(item), device->context);
   case WORK_HOST_CALL: return cu.cuGraphAddHostNode(node, graph, after, count, HOST(item));

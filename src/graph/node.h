@@ -11,6 +11,8 @@ CUresult node_add(const cupr_device *device, CUgraph graph, const work *item, co
 /* Changes the node in its graph, which does not affect what has been instantiated. */
 CUresult node_set(CUgraphNode node, const work *item);
 
+/* The same for a launch's cluster and cooperation, which a patch or an update does not carry. */
+CUresult node_set_extras(CUgraphNode node, const launch_work *launch, bool *changed);
 /* Changes it in an executable that was instantiated from its graph. A failure leaves that as it was. */
 CUresult node_patch(const cupr_device *device, CUgraphExec executable, CUgraphNode node, const work *item);
 

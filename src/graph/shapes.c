@@ -42,7 +42,8 @@ struct step {
 /* Pageable memory is read at once, and the driver ties a copy or fill to memory that other code could swap unseen. */
 bool shapes_can_hold(const work *item) {
   if (item->kind == WORK_COPY) return item->copy.route == ROUTE_ANY && item->touched[0] && item->touched[1];
-  return item->kind == WORK_LAUNCH || (item->kind == WORK_FILL && item->touched[0] && !item->fill.rows);
+  return (item->kind == WORK_LAUNCH && !item->launch.extras) ||
+         (item->kind == WORK_FILL && item->touched[0] && !item->fill.rows);
 }
 
 /* The driver does not patch a copy or fill to another kind of memory, or to another GPU's. */

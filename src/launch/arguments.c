@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t), DESCRIPTION_BYTES = 48 };
+enum { WORD = sizeof(uint64_t), DESCRIPTION_BYTES = 48, LOWEST_ADDRESS = 4 << 20 };
 
 #define BIT(kind) (1U << (kind))
 enum { INTEGERS = BIT(CUPR_ARG_SIGNED) | BIT(CUPR_ARG_UNSIGNED), ANY_KIND = BIT(CUPR_ARG_POINTER + 1) - 1 };
@@ -17,7 +17,8 @@ enum { INTEGERS = BIT(CUPR_ARG_SIGNED) | BIT(CUPR_ARG_UNSIGNED), ANY_KIND = BIT(
 static const unsigned char accepted_kinds[] = {[PARAMETER_UNTYPED] = ANY_KIND,
                                                [PARAMETER_INTEGER] = INTEGERS | BIT(CUPR_ARG_POINTER),
                                                [PARAMETER_FLOAT] = BIT(CUPR_ARG_FLOAT),
-                                               [PARAMETER_STRUCT] = ANY_KIND};
+                                               [PARAMETER_STRUCT] = ANY_KIND,
+                                               [PARAMETER_POINTER] = BIT(CUPR_ARG_POINTER)};
 
 cupr_status launch_check_count(const cupr_kernel *kernel, size_t count) {
   if (kernel->checked && count != kernel->count)
@@ -50,7 +51,7 @@ SLOW_PATH static cupr_status refuse_type(const cupr_kernel *kernel, size_t index
   return REFUSE("argument %zu of %s is %s, but the kernel takes %s%s%s", index + 1, kernel->name,
                 describe(given, arg->kind == CUPR_ARG_POINTER, given_text),
                 wanted.kind == PARAMETER_INTEGER && wanted.bytes == WORD ? "a pointer or " : "",
-                describe(wanted, false, wanted_text),
+                describe(wanted, wanted.kind == PARAMETER_POINTER, wanted_text),
                 !fixable            ? ""
                 : wanted.bytes == 4 ? ". Cast it, or write a literal as 2.0f"
                                     : ". Cast it, or write a literal as 2.0");
@@ -60,11 +61,14 @@ SLOW_PATH static cupr_status refuse_type(const cupr_kernel *kernel, size_t index
  * value, since PTX does not give the parameter's. CUDA's hosts are little-endian, so the low bytes come first. */
 static cupr_status convert(const cupr_kernel *kernel, size_t index, const cupr_arg *arg, uint64_t *word) {
   const parameter wanted = kernel->parameters[index];
-  if (!(BIT(arg->kind) & INTEGERS) || arg->bytes > WORD || wanted.bytes > WORD ||
-      (wanted.kind != PARAMETER_INTEGER && wanted.kind != PARAMETER_UNTYPED))
+  if (!(BIT(arg->kind) & INTEGERS) || arg->bytes > WORD || wanted.bytes > WORD || wanted.kind == PARAMETER_FLOAT ||
+      wanted.kind == PARAMETER_STRUCT)
     return refuse_type(kernel, index, arg);
   *word = 0;
   memcpy(word, arg->value, arg->bytes);
+  /* A CUdeviceptr passes for a pointer, and so does 0. A count that has changed places with one does not. */
+  if (wanted.kind == PARAMETER_POINTER && *word && (arg->bytes < WORD || *word < LOWEST_ADDRESS))
+    return refuse_type(kernel, index, arg);
   const unsigned from_bits = 8 * arg->bytes, to_bits = 8 * wanted.bytes;
   const bool negative = arg->kind == CUPR_ARG_SIGNED && *word >> (from_bits - 1);
   if (negative && from_bits < 64) *word |= UINT64_MAX << from_bits;
@@ -153,7 +157,7 @@ cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *ite
     if (!exact) CUPR_TRY(convert(kernel, i, arg, &room->converted[i]));
     room->values[i] = exact ? (void *)(uintptr_t)arg->value : &room->converted[i];
     bytes += wanted[i].bytes;
-    if (exact && arg->bytes == WORD && BIT(arg->kind) & accepted_kinds[PARAMETER_INTEGER])
+    if (arg->bytes == WORD && wanted[i].bytes == WORD && BIT(arg->kind) & accepted_kinds[PARAMETER_INTEGER])
       room->candidates[candidates++] = arg;
   }
   if (bytes > MAX_ARGUMENT_BYTES)

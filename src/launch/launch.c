@@ -1,6 +1,6 @@
 #include "launch/launch.h"
 
-#include "stream/stream.h"
+#include "stream/capture.h"
 
 /* With no `take`, the taker is a stream: a direct call can be inlined. */
 static cupr_status build(const cupr_device *device, cupr_kernel *kernel, const cupr_launch_config *config,
@@ -14,7 +14,9 @@ static cupr_status build(const cupr_device *device, cupr_kernel *kernel, const c
   CUPR_TRY(launch_check_count(kernel, count));
   work item = {.kind = WORK_LAUNCH, .launch = {.kernel = kernel, .count = (uint32_t)count}};
   LAUNCH_ROOM(room, count);
-  CUPR_TRY(launch_shape(config, &item.launch));
+  launch_extras extras;
+  CUPR_TRY(launch_shape(config, &item.launch, &extras));
+  if (item.launch.extras && (take || stream_capturing(taker))) CUPR_TRY(launch_check_graph(&item.launch, !take));
   CUPR_TRY(launch_bind(args, &room, &item));
   return item.launch.grid[0]
              ? CHECK(take ? take(taker, &item) : submit(taker, &item, NULL), "cannot launch %s", kernel->name)

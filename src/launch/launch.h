@@ -11,7 +11,21 @@ cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const c
                          const cupr_arg *args, size_t count, work_taker *take, void *taker);
 
 /* Sets the grid, block and shared memory of a launch whose kernel is set. grid[0] is 0 if there is nothing to run. */
-cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch);
+cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch, launch_extras *extras);
+
+static inline void spell_out(cupr_dim dim, unsigned sizes[3]) {
+  sizes[0] = dim.x;
+  sizes[1] = dim.y ? dim.y : 1;
+  sizes[2] = dim.z ? dim.z : 1;
+}
+
+/* The size that the config or the kernel gives a cluster; else ones. */
+cupr_status launch_cluster(const cupr_launch_config *config, const cupr_kernel *kernel, unsigned cluster[3]);
+/* For a launch that has its shape. Points it at `extras` if it has any. */
+cupr_status launch_add_extras(const cupr_launch_config *config, const unsigned cluster[3], launch_work *launch,
+                              launch_extras *extras);
+/* For a launch with extras that is to be captured, or made a node. */
+cupr_status launch_check_graph(const launch_work *launch, bool captured);
 
 enum { MAX_ARGUMENTS = 4096 };
 

@@ -3,12 +3,6 @@
 
 static const char AXES[] = "xyz";
 
-static void spell_out(cupr_dim dim, unsigned sizes[3]) {
-  sizes[0] = dim.x;
-  sizes[1] = dim.y ? dim.y : 1;
-  sizes[2] = dim.z ? dim.z : 1;
-}
-
 static cupr_status check_block(const launch_work *launch) {
   const cupr_kernel *const kernel = launch->kernel;
   const unsigned *const block = launch->block, *const most = kernel->module->device->max_block;
@@ -24,26 +18,33 @@ static cupr_status check_block(const launch_work *launch) {
 }
 
 static cupr_status count_blocks(const cupr_launch_config *config, launch_work *launch, size_t *blocks) {
-  const cupr_kernel *const kernel = launch->kernel;
+  cupr_kernel *const kernel = launch->kernel;
   if (config->grid.x || config->grid.y || config->grid.z)
     return REFUSE("cannot launch %s: the config gives both threads and a grid", kernel->name);
   if (config->threads > PTRDIFF_MAX)
     return REFUSE("cannot launch %s with %zu threads: the count has overflowed, or is negative", kernel->name,
                   config->threads);
+  if (!launch->block[0] && !config->shared_bytes) launch->block[0] = kernel->best_block;
   if (!launch->block[0])
-    CUPR_TRY(CHECK(kernel_best_block(kernel, config->shared_bytes, &launch->block[0]),
-                   "cannot choose a block size for %s", kernel->name));
+    CUPR_TRY(
+        CHECK(IN_CONTEXT(kernel->module->device, kernel_choose_block(kernel, config->shared_bytes, &launch->block[0])),
+              "cannot choose a block size for %s", kernel->name));
   CUPR_TRY(check_block(launch));
   const size_t in_block = (size_t)launch->block[0] * launch->block[1] * launch->block[2];
   *blocks = (config->threads + in_block - 1) / in_block;
   return CUPR_OK;
 }
 
-SLOW_PATH static cupr_status any_shape(const cupr_launch_config *config, launch_work *launch) {
-  const cupr_kernel *const kernel = launch->kernel;
+SLOW_PATH static cupr_status any_shape(const cupr_launch_config *config, launch_work *launch, launch_extras *extras) {
+  cupr_kernel *const kernel = launch->kernel;
   if (config->shared_bytes > kernel->max_shared_bytes)
     return REFUSE("cannot launch %s with %zu bytes of dynamic shared memory: its limit is %zu", kernel->name,
                   config->shared_bytes, kernel->max_shared_bytes);
+  if (config->shared_bytes > kernel->allowed_shared)
+    CUPR_TRY(CHECK(ON_DEVICE(kernel->module->device, kernel_allow_shared(kernel, config->shared_bytes)),
+                   "cannot give %s %zu bytes of shared memory", kernel->name, config->shared_bytes));
+  unsigned cluster[3];
+  CUPR_TRY(launch_cluster(config, kernel, cluster));
   launch->shared_bytes = (unsigned)config->shared_bytes;
   spell_out(config->grid, launch->grid);
   spell_out(config->block, launch->block);
@@ -54,7 +55,9 @@ SLOW_PATH static cupr_status any_shape(const cupr_launch_config *config, launch_
     return REFUSE("cannot launch %s: the config gives a grid but no block", kernel->name);
   else
     CUPR_TRY(check_block(launch));
-  if (config->max_blocks) blocks = min_size(blocks, config->max_blocks);
+  if (config->threads) blocks = round_up(blocks, cluster[0]);
+  if (config->max_blocks && config->max_blocks < blocks)
+    blocks = config->max_blocks - (config->max_blocks < cluster[0] ? 0 : config->max_blocks % cluster[0]);
   for (size_t axis = 0; axis < 3; axis++) {
     const size_t size = axis ? launch->grid[axis] : blocks;
     if (size > kernel->module->device->max_grid[axis])
@@ -63,21 +66,23 @@ SLOW_PATH static cupr_status any_shape(const cupr_launch_config *config, launch_
           kernel->name, AXES[axis], size, kernel->module->device->max_grid[axis]);
   }
   launch->grid[0] = (unsigned)blocks;
-  return CUPR_OK;
+  return launch_add_extras(config, cluster, launch, extras);
 }
 
 /* A legal one-dimensional launch, as nearly all are, has a short way. All else, every refusal too, goes the long one.
  */
-cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch) {
+cupr_status launch_shape(const cupr_launch_config *config, launch_work *launch, launch_extras *extras) {
   const cupr_kernel *const kernel = launch->kernel;
   if (config->grid.y | config->grid.z | config->block.y | config->block.z | config->max_blocks | config->shared_bytes |
-      config->threads >> 31)
-    return any_shape(config, launch);
+      config->threads >> 31 | config->cluster.x | config->cluster.y | config->cluster.z | (unsigned)config->priority |
+      config->cooperative | config->early)
+    return any_shape(config, launch, extras);
   const unsigned threads = (unsigned)config->threads,
-                 block = threads && !config->block.x ? kernel->best_block : config->block.x;
-  if (block - 1 >= kernel->max_threads || (threads && config->grid.x) ||
+                 block = threads && !config->block.x ? atomic_load_explicit(&kernel->best_block, memory_order_relaxed)
+                                                     : config->block.x;
+  if (block - 1 >= kernel->plain_threads || (threads && config->grid.x) ||
       config->grid.x > kernel->module->device->max_grid[0])
-    return any_shape(config, launch);
+    return any_shape(config, launch, extras);
   launch->grid[0] = threads ? (threads - 1) / block + 1 : config->grid.x;
   launch->block[0] = block;
   launch->grid[1] = launch->grid[2] = launch->block[1] = launch->block[2] = 1;

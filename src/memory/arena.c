@@ -81,9 +81,9 @@ CUresult arena_unmap(pool *in, block *part, heap *rest) {
 
 /* Ledger held. The smallest free block that the stream may use and that has a whole piece, cut down to that piece. */
 static block *take_donor(pool *in, const timeline *line, heap **origin) {
-  heap *const heaps[] = {&in->idle, pool_heap_of(in, line)};
+  heap *const heaps[2] = {&in->idle, pool_heap_of(in, line)};
   size_t skipped;
-  for (size_t i = 0; i < COUNT_OF(heaps) && (*origin = heaps[i]); i++)
+  for (size_t i = 0; i < 2 && (*origin = heaps[i]); i++)
     for (block *each = heap_find(*origin, in->piece, true); each; each = heap_next(*origin, each)) {
       if (each->segment->memory.source != BACKING_RESERVED || !whole_pieces(in, each, &skipped)) continue;
       heap_remove(each);

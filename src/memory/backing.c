@@ -107,6 +107,7 @@ static CUresult put(const backing *memory) {
   case BACKING_GROWABLE:
   case BACKING_POOL:
   case BACKING_IMPORTED: return put_after_drain(memory);
+  case BACKING_VARIABLE: return CUDA_SUCCESS;
   case BACKING_HOST_ALLOC: return cu.cuMemFreeHost(host);
   case BACKING_PAGES:
   case BACKING_PLAIN: break;

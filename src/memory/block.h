@@ -2,6 +2,7 @@
 #ifndef MEMORY_BLOCK_H
 #define MEMORY_BLOCK_H
 
+#include "base/keep.h"
 #include "base/retired.h"
 
 #include <cuprum/memory.h>
@@ -17,6 +18,7 @@ typedef enum backing_source {
   BACKING_GROWABLE,   /* the same for one block, mapped from the bottom up */
   BACKING_POOL,       /* cuMemAllocFromPoolAsync */
   BACKING_IMPORTED,   /* another process's */
+  BACKING_VARIABLE,   /* a module's */
   BACKING_HOST_ALLOC, /* cuMemHostAlloc */
   BACKING_PAGES,      /* our own pages, registered */
   BACKING_PLAIN       /* our own pages */
@@ -38,6 +40,7 @@ typedef struct segment {
   struct pool *pool; /* NULL for a dedicated block */
   block *first;
   retiree retiree;
+  keep owner; /* the module of a variable */
 
   /* Live blocks by the granule that they start in, and two levels of bits to find the nearest one below. */
   unsigned granule_shift;

@@ -156,7 +156,7 @@ void cache_blockers(const cache_request *request, const timeline *line, bool all
 static cupr_status take_back(const void *memory, timeline *line, block **taken) {
   const segment *in;
   block *const given = index_block((uintptr_t)memory, &in);
-  if (!given || given->address != (uintptr_t)memory) {
+  if (!given || given->address != (uintptr_t)memory || given->segment->memory.source == BACKING_VARIABLE) {
     ledger_unlock();
     place_explain_bad_free(memory);
     return CUPR_ERR_ARGUMENT;

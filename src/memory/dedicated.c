@@ -21,7 +21,9 @@ backing dedicated_drop(block *freed) {
 }
 
 static CUresult dispose(void *freed) {
+  keep owner = ((block *)freed)->segment->owner;
   const backing memory = dedicated_drop(freed);
+  keep_drop(&owner, NULL);
   return backing_put(&memory);
 }
 
@@ -50,6 +52,34 @@ static CUresult adopt(const cache_request *request, const backing *got, size_t h
 
 CUresult dedicated_adopt(const cache_request *request, const backing *got, size_t held, use ready, void **memory) {
   return adopt(request, got, held, ready, false, memory);
+}
+
+CUresult dedicated_stand_in(const backing *memory, cupr_memory_kind kind, size_t offset, resource *owner) {
+  static account nobodys[] = {{.kind = CUPR_MEMORY_DEVICE}, {.kind = CUPR_MEMORY_MANAGED}};
+  const cache_request request = {memory->device, &nobodys[kind], memory->bytes - offset, .alignment = 1};
+  keep kept = {0};
+  void *start;
+  ledger_lock();
+  const bool held = !owner || keep_add(&kept, owner);
+  ledger_unlock();
+  const CUresult result = held ? dedicated_adopt(&request, memory, 0, (use){0}, &start) : RESULT_NO_HOST_MEMORY;
+  if (result) return keep_drop(&kept, NULL), result;
+  ledger_lock();
+  segment *const made = index_segment(memory->base);
+  made->first->address += offset;
+  made->owner = kept;
+  ledger_unlock();
+  return CUDA_SUCCESS;
+}
+
+void dedicated_end_stand_in(const void *memory) {
+  ledger_lock();
+  block *const variable = index_segment((uintptr_t)memory)->first;
+  uses_close(&variable->resource.uses);
+  variable->resource.live = false;
+  index_remove_block(variable);
+  resource_let_go_unless_held(&variable->resource);
+  ledger_unlock();
 }
 
 /* The driver clears memory only when it passes between processes, so a shared page could hold an earlier block's bytes.

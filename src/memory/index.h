@@ -6,7 +6,7 @@
 #include "memory/block.h"
 
 /* A segment with one free block, whose pieces may start every 2^granule_shift bytes. NULL without memory. */
-segment *index_add_segment(const backing *memory, struct account *owner, struct pool *pool, unsigned granule_shift);
+segment *index_add_segment(const backing *memory, struct account *owner, struct pool *in, unsigned granule_shift);
 
 /* Forgets and frees a segment that is one block again, which is in no heap. Returns its memory. */
 backing index_drop_segment(segment *spent);

@@ -118,7 +118,9 @@ SLOW_PATH cupr_status place_check_readable(const place *found, size_t bytes, con
 SLOW_PATH void place_explain_bad_free(const void *memory) {
   place found = {.address = (uintptr_t)memory};
   places_find(&found, 1);
-  if (found.block && found.address < found.end)
+  if (found.block && ((const block *)found.block)->segment->memory.source == BACKING_VARIABLE)
+    error_set(CUDA_SUCCESS, "cannot free %p: it is a module's variable", memory);
+  else if (found.block && found.address < found.end)
     error_set(CUDA_SUCCESS,
               "cannot free %p: it is %zu bytes into the block at %p. Free the pointer that the allocation gave", memory,
               (size_t)(found.address - found.base), (void *)found.base);

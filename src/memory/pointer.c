@@ -95,7 +95,8 @@ cupr_status cupr_memory_list(cupr_device *device, cupr_pointer_info *blocks, siz
   ledger_lock();
   const segment *in;
   for (size_t i = 0; (in = index_nth_segment(i)); i++)
-    for (const block *each = in->memory.device == device ? in->first : NULL; each; each = each->higher)
+    for (const block *each = in->memory.device == device && in->memory.source != BACKING_VARIABLE ? in->first : NULL;
+         each; each = each->higher)
       if (each->resource.live && (*count)++ < capacity) blocks[*count - 1] = describe_block(each, each->address);
   ledger_unlock();
   return CUPR_OK;

@@ -29,7 +29,7 @@ static cupr_texture *take_spare(void) {
     for (size_t i = 0; i < count; i++) recycle(&slab[i]);
   }
   cupr_texture *const taken = first_spare;
-  if (!(first_spare = taken->next_spare)) last_spare = &first_spare;
+  if (taken && !(first_spare = taken->next_spare)) last_spare = &first_spare;
   return taken;
 }
 

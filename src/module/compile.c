@@ -1,105 +1,221 @@
-/* From CUDA C to a module, through NVRTC. */
+/* From CUDA C to an image: out of the disk cache, or through NVRTC and into it.
+ *
+ * The key is all that the caller gave. The value is the compiler's trail, path and stamp, the manifest of headers, and
+ * the compiler's output. */
+#include "base/device.h"
 #include "base/settings.h"
-#include "driver/compiler.h"
+#include "module/format.h"
+#include "module/headers.h"
 #include "module/image.h"
-#include "module/module.h"
+#include "module/store.h"
+#include "module/toolchain.h"
+#include "os/process.h"
 
+#include <ctype.h>
 #include <string.h>
 
-enum { OUR_FLAGS = 2 };
+static const size_t LARGEST_SOURCE = 256 * MIB;
 
-typedef struct toolchain {
-  bool found;
-  compiler nvrtc;
-  compiler_target target;
-} toolchain;
+typedef struct request {
+  const char *source;
+  cupr_compile_options options; /* with a name */
+  compiler_wish wish;
+  compile_settings settings;
+  store cache;
+} request;
 
-/* A failed search is not remembered: the user may install NVRTC and try again. */
-static cupr_status find_toolchain(const cupr_device *device, const toolchain **found) {
-  static os_mutex lock = OS_MUTEX_INIT; /* guards the toolchains until each is found */
-  static toolchain toolchains[MAX_DEVICES];
-  toolchain *const tools = &toolchains[device->ordinal];
-  char why[DRIVER_MESSAGE_BYTES];
-  os_mutex_lock(&lock);
-  if (!tools->found)
-    tools->found =
-        compiler_find(settings.nvrtc, 10 * device->info.major + device->info.minor, &tools->nvrtc, &tools->target, why);
-  *found = tools->found ? tools : NULL;
-  os_mutex_unlock(&lock);
-  return *found ? CUPR_OK : FAIL(CUPR_ERR_UNSUPPORTED, "cannot compile CUDA C: %s", why);
+/* Whether any flag has one of the words in it. */
+static bool flags_mention(const cupr_compile_options *options, const char *const *words) {
+  for (const char *const *flag = options->flags; flag && *flag; flag++)
+    for (const char *const *word = words; *word; word++)
+      if (strstr(*flag, *word)) return true;
+  return false;
 }
 
-/* One of the program's outputs, with a NUL after it. NULL on failure, or if it is empty: some versions give an
- * absent output a size of 1. */
-static char *fetch(nvrtcProgram program, nvrtcResult (*size)(nvrtcProgram, size_t *),
-                   nvrtcResult (*get)(nvrtcProgram, char *)) {
-  size_t bytes = 0;
-  char *const output = size && get && !size(program, &bytes) && bytes > 1 ? calloc(1, bytes + 1) : NULL;
-  if (!output || !get(program, output)) return output;
-  free(output);
-  return NULL;
+static buffer key_of(const request *job) {
+  const cupr_compile_options *const options = &job->options;
+  char working_folder[OS_PATH_MAX];
+  const bool debugs =
+      flags_mention(options, (const char *const[]){"-G", "lineinfo", "line-info", "device-debug", NULL});
+  buffer key = {0};
+  buffer_add_text(&key, "cuprum " CUPRUM_VERSION ", entry form 1");
+  buffer_add_field(&key,
+                   (int[]){job->wish.architecture, job->wish.driver_version, options->relocatable, (int)os_user_id(),
+                           job->wish.driver_version && driver.sim_exports},
+                   5 * sizeof(int));
+  buffer_add_text(&key, job->settings.nvrtc);
+  buffer_add_text(&key, debugs && os_real_path(".", working_folder) ? working_folder : NULL);
+  buffer_add_text(&key, options->name);
+  buffer_add_text(&key, options->architecture);
+  buffer_add_texts(&key, options->flags);
+  buffer_add_texts(&key, options->include_folders);
+  buffer_add_texts(&key, options->name_expressions);
+  for (const cupr_header *header = options->headers; header && header->name; header++)
+    buffer_add_texts(&key, (const char *const[]){header->name, header->text, NULL});
+  buffer_add_text(&key, job->source);
+  return key;
 }
 
-static cupr_status fail_with_log(const compiler *nvrtc, nvrtcProgram program, nvrtcResult result, const char *name) {
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return CHECK(RESULT_NO_HOST_MEMORY, "cannot compile %s", name);
-  if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
-    return FAIL(CUPR_ERR_UNSUPPORTED,
-                "cannot compile %s: %s can't open libnvrtc-builtins.so.%d.%d. Install NVRTC again, or add that file's "
-                "folder to LD_LIBRARY_PATH",
-                name, nvrtc->path, VERSION_PARTS(nvrtc->version));
-  char *const log = program ? fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog) : NULL;
-  error_set(CUDA_SUCCESS, "%s did not compile (NVRTC %d.%d, result %d):", name, VERSION_PARTS(nvrtc->version), result);
-  if (log) error_append(log);
-  free(log);
-  return CUPR_ERR_COMPILE;
+/* The value of "-Ifolder", "-I=folder" or "--include-path=folder"; or the next flag, if this one is bare. */
+static const char *value_of(const char *const *flag, const char *brief, const char *full) {
+  const size_t length = !strncmp(*flag, full, strlen(full))     ? strlen(full)
+                        : !strncmp(*flag, brief, strlen(brief)) ? strlen(brief)
+                                                                : 0;
+  const char *const value = *flag + length + strspn(*flag + length, "= ");
+  return !length ? NULL : *value ? value : flag[1];
 }
 
-static nvrtcResult compile(const toolchain *tools, nvrtcProgram program, const char *const *user_flags) {
-  size_t count = 0;
-  bool names_target = false;
-  for (; user_flags && user_flags[count]; count++)
-    names_target |= !strncmp(user_flags[count], "-arch", 5) || !strncmp(user_flags[count], "--gpu-architecture", 18);
-  const char **const flags = calloc(count + OUR_FLAGS, sizeof(char *));
-  if (!flags) return NVRTC_ERROR_OUT_OF_MEMORY;
-  if (count) memcpy(flags, user_flags, count * sizeof(char *));
-  char target[32];
-  snprintf(target, sizeof target, "-arch=%s_%d", tools->target.cubin ? "sm" : "compute", tools->target.architecture);
-  if (!names_target) flags[count++] = target;
-  if ((flags[count] = compiler_no_cache_flag(&tools->nvrtc))) count++;
-  const nvrtcResult result = tools->nvrtc.nvrtcCompileProgram(program, (int)count, flags);
-  free(flags);
-  return result;
+static void list_folders(const request *job, const toolchain *tools, buffer *folders) {
+  const cupr_compile_options *const options = &job->options;
+  const char *const slash = strrchr(options->name, '/');
+  buffer_add_text(folders, ".");
+  if (slash) buffer_add_field(folders, options->name, (size_t)(slash - options->name));
+  /* What a header from memory includes is sought beside its name too. */
+  for (const cupr_header *header = options->headers; header && header->name; header++)
+    if (strchr(header->name, '/'))
+      buffer_add_field(folders, header->name, (size_t)(strrchr(header->name, '/') - header->name));
+  for (const char *const *flag = options->flags; flag && *flag; flag++)
+    if (value_of(flag, "-I", "--include-path")) buffer_add_text(folders, value_of(flag, "-I", "--include-path"));
+  for (const char *const *folder = options->include_folders; folder && *folder; folder++)
+    buffer_add_text(folders, *folder);
+  buffer_add(folders, tools->header_folders.bytes, tools->header_folders.size);
 }
 
-static cupr_status load_output(cupr_device *device, const compiler *nvrtc, nvrtcProgram program, const char *name,
-                               cupr_module **module) {
-  char *const ptx = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX);
-  char *const cubin = fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN);
-  const cupr_status status =
-      ptx ? module_load(device, cubin ? cubin : ptx, ptx, name, module)
-          : FAIL(CUPR_ERR_COMPILE,
-                 "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output", name);
-  free(cubin);
-  free(ptx);
+/* False if the result must not be cached. */
+static bool list_headers(const request *job, const toolchain *tools, buffer *manifest) {
+  const cupr_compile_options *const options = &job->options;
+  survey found = {.uncertain = flags_mention(
+                      options, (const char *const[]){"-pch", "options-file", "-optf", "time-trace", "-time", NULL})};
+  list_folders(job, tools, &found.folders);
+  survey_text(&found, job->source);
+  for (const cupr_header *header = options->headers; header && header->name; header++)
+    survey_text(&found, header->text);
+  for (const char *const *flag = options->flags; flag && *flag && !found.folders.failed; flag++) {
+    if (value_of(flag, "-include", "--pre-include"))
+      survey_include(&found, value_of(flag, "-include", "--pre-include"));
+    if (value_of(flag, "-D", "--define-macro")) survey_text(&found, value_of(flag, "-D", "--define-macro"));
+  }
+  const bool certain = survey_finish(&found);
+  *manifest = found.manifest;
+  return certain;
+}
+
+/* Takes over the record, into which `output` points. */
+static cupr_status make_image(const request *job, char *record, reader output, cupr_image **image) {
+  size_t cubin_bytes, ptx_bytes;
+  const char *const cubin = reader_field(&output, &cubin_bytes), *const ptx = reader_field(&output, &ptx_bytes);
+  const char *const log = reader_field(&output, NULL);
+  if (!ptx)
+    return free(record),
+           FAIL(CUPR_ERR_COMPILE,
+                "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output",
+                job->options.name);
+  buffer code = {0};
+  buffer_add(&code, cubin ? cubin : ptx, cubin ? cubin_bytes : ptx_bytes);
+  const cupr_status status = image_make(code.bytes, code.size, ptx, job->options.name, image);
+  if (status) return free(record), status;
+  (*image)->record = record;
+  (*image)->names = output;
+  (*image)->info.log = log ? log : "";
+  return CUPR_OK;
+}
+
+static bool is_current(const request *job, reader *value) {
+  trail left;
+  os_stamp stamp;
+  size_t bytes;
+  reader_copy(value, &left, sizeof left);
+  reader_copy(value, &stamp, sizeof stamp);
+  const char *const path = reader_field(value, NULL), *const manifest = reader_field(value, &bytes);
+  return path && manifest && toolchain_would_be(job->settings.nvrtc, job->wish, left, path, &stamp) &&
+         manifest_holds((reader){manifest, manifest + bytes, false}, false);
+}
+
+static bool take_from_cache(const request *job, const buffer *key, cupr_image **image) {
+  reader value;
+  char *const entry = store_get(&job->cache, key, &value);
+  if (!entry || !is_current(job, &value)) return free(entry), false;
+  return !make_image(job, entry, value, image) && ((*image)->info.cached = true);
+}
+
+/* Headers are listed before and checked after, so that one which is edited meanwhile does not leave a stale entry. */
+static cupr_status compile_anew(const request *job, const buffer *key, cupr_image **image) {
+  const toolchain *tools;
+  CUPR_TRY(toolchain_find(job->settings.nvrtc, job->wish, &tools));
+  buffer manifest = {0}, value = {0};
+  const bool cacheable = job->cache.folder && list_headers(job, tools, &manifest);
+  buffer_add_field(&value, &tools->trail, sizeof tools->trail);
+  buffer_add_field(&value, &tools->stamp, sizeof tools->stamp);
+  buffer_add_text(&value, tools->nvrtc.path);
+  buffer_add_field(&value, manifest.bytes ? manifest.bytes : "", manifest.size);
+  const size_t output_at = value.size;
+  cupr_status status = toolchain_compile(tools, job->source, &job->options, &value);
+  if (status)
+    free(value.bytes);
+  else if (!(status = make_image(job, value.bytes, (reader){value.bytes + output_at, value.bytes + value.size, false},
+                                 image)) &&
+           cacheable && manifest_holds(reader_of(&manifest), true))
+    store_put(&job->cache, key, &value);
+  free(manifest.bytes);
   return status;
 }
 
-cupr_status cupr_module_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
-                                cupr_module **module) {
-  NEED_OUTPUT(module);
-  NEED(device);
+/* Takes "sm_90", "sm_90a" and "compute_90". 0 if it is none of those. */
+static int architecture_in(const char *name) {
+  const char *const digits = !strncmp(name, "sm_", 3) ? name + 3 : !strncmp(name, "compute_", 8) ? name + 8 : "";
+  const size_t length = strspn(digits, "0123456789");
+  const bool ends = !digits[length] || (islower((unsigned char)digits[length]) && !digits[length + 1]);
+  return (length == 2 || length == 3) && ends ? (int)strtol(digits, NULL, 10) : 0;
+}
+
+static cupr_status plan(cupr_device *device, request *job) {
+  cupr_compile_options *const options = &job->options;
+  const int named = options->architecture ? architecture_in(options->architecture) : 0;
+  CUPR_TRY(CHECK(device ? device_barred(device) : process_barred(), "cannot compile %s", options->name));
+  if (options->architecture && !named)
+    return REFUSE("\"%.40s\" is not an architecture, such as sm_90 or compute_75", options->architecture);
+  if (!device && !named)
+    return REFUSE("cannot compile %s for no GPU: give an architecture, such as sm_90", options->name);
+  if (named && flags_mention(options, (const char *const[]){"-arch", NULL}))
+    return REFUSE("cannot compile %s: both the options and a flag name an architecture", options->name);
+  for (const cupr_header *header = options->headers; header && header->name; header++)
+    if (!header->text) return REFUSE("the header %s has no text", header->name);
+  job->wish = device ? (compiler_wish){device_architecture(device), driver.own_version} : (compiler_wish){named, 0};
+  CUPR_TRY(process_compile_settings(&job->settings));
+  const compile_settings *const chosen = &job->settings;
+  job->cache =
+      (store){options->no_cache || !chosen->cache_bytes || !*chosen->cache_folder ? NULL : chosen->cache_folder,
+              chosen->cache_bytes};
+  return CUPR_OK;
+}
+
+cupr_status cupr_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
+                         cupr_image **image) {
+  NEED_OUTPUT(image);
   NEED(source);
   TAKE_OPTIONS(options);
-  const char *const name = options->name ? options->name : "source.cu";
-  CUPR_TRY(CHECK(device_barred(device), "cannot compile %s", name));
-  const toolchain *tools;
-  CUPR_TRY(find_toolchain(device, &tools));
-  const compiler *const nvrtc = &tools->nvrtc;
-  nvrtcProgram program = NULL;
-  nvrtcResult result = nvrtc->nvrtcCreateProgram(&program, skip_byte_order_mark(source), name, 0, NULL, NULL);
-  if (!result) result = compile(tools, program, options->flags);
+  request job = {.source = source, .options = *options};
+  if (!options->name) job.options.name = "source.cu";
+  CUPR_TRY(plan(device, &job));
+  const buffer key = job.cache.folder ? key_of(&job) : (buffer){0};
+  const cupr_status status = take_from_cache(&job, &key, image) ? CUPR_OK : compile_anew(&job, &key, image);
+  free(key.bytes);
+  return status;
+}
+
+cupr_status cupr_compile_file(cupr_device *device, const char *path, const cupr_compile_options *options,
+                              cupr_image **image) {
+  NEED_OUTPUT(image);
+  NEED(path);
+  TAKE_OPTIONS(options);
+  cupr_compile_options named = *options;
+  if (!named.name) named.name = path;
+  char *source;
+  size_t bytes;
+  CUPR_TRY(read_users_file(path, LARGEST_SOURCE, &source, &bytes));
+  const char *const fault = format_check_text(source, bytes);
   const cupr_status status =
-      result ? fail_with_log(nvrtc, program, result, name) : load_output(device, nvrtc, program, name, module);
-  if (program) nvrtc->nvrtcDestroyProgram(&program);
+      fault ? REFUSE("cannot compile %s: %s", path, fault) : cupr_compile(device, source, &named, image);
+  free(source);
   return status;
 }

@@ -1,92 +1,116 @@
 #include "module/image.h"
 
-#include <elf.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "module/cubin.h"
+#include "module/format.h"
+
+#include <errno.h>
 #include <string.h>
 
-static const char TRUNCATED[] = "it is cut short or damaged";
-
-static bool within(uint64_t offset, uint64_t length, uint64_t bytes) {
-  return offset <= bytes && length <= bytes - offset;
+bool image_add_signatures(const cupr_image *image, signature **list) {
+  while (*list) list = &(*list)->next;
+  if (image->info.ptx && !signatures_parse(image->info.ptx, list)) return false;
+  return image->info.format != CUPR_IMAGE_CUBIN || cubin_add_signatures(image->code, image->info.bytes, list);
 }
 
-static const char *check_sections(const char *image, size_t bytes, const Elf64_Ehdr *header) {
-  if (!header->e_shnum) return NULL;
-  if (header->e_shentsize != sizeof(Elf64_Shdr) || header->e_shstrndx >= header->e_shnum ||
-      !within(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), bytes))
-    return TRUNCATED;
-  for (size_t i = 0; i < header->e_shnum; i++) {
-    Elf64_Shdr section;
-    memcpy(&section, image + header->e_shoff + i * sizeof section, sizeof section);
-    /* NVIDIA's own types include some that take no room in the file. */
-    if (section.sh_type != SHT_NOBITS &&
-        !within(section.sh_offset, section.sh_type < SHT_LOPROC ? section.sh_size : 0, bytes))
-      return TRUNCATED;
+cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *what, cupr_image **image) {
+  const size_t mark = code ? (size_t)(skip_byte_order_mark(code) - code) : 0;
+  if (mark) memmove(code, code + mark, (bytes -= mark) + 1);
+  cupr_image_format format = CUPR_IMAGE_PTX;
+  const char *const fault = code ? format_check(code, bytes, &format) : NULL;
+  if (fault) return free(code), REFUSE("cannot use %s: %s", what, fault);
+  cupr_image *const made = code ? calloc(1, sizeof *made) : NULL;
+  if (!made) return free(code), CHECK(RESULT_NO_HOST_MEMORY, "cannot use %s", what);
+  *made = (cupr_image){
+      {format, code, bytes, format == CUPR_IMAGE_PTX ? code : ptx, "", false, {0}}, strdup(what), .code = code};
+  if (!made->what || !image_add_signatures(made, &made->kernels))
+    return cupr_image_destroy(made), CHECK(RESULT_NO_HOST_MEMORY, "cannot use %s", what);
+  *image = made;
+  return CUPR_OK;
+}
+
+cupr_status cupr_image_read(const void *code, size_t bytes, cupr_image **image) {
+  NEED_OUTPUT(image);
+  NEED(code);
+  if (bytes > MAX_IMAGE_BYTES) return REFUSE("cannot use an image of %zu bytes: the limit is 2 GiB", bytes);
+  buffer copy = {0};
+  buffer_add(&copy, code, bytes);
+  return image_make(copy.bytes, bytes, NULL, "the image", image);
+}
+
+cupr_status read_users_file(const char *path, size_t limit, char **contents, size_t *bytes) {
+  const int error = os_read_file(path, limit, contents, bytes);
+  if (!error) return CUPR_OK;
+  if (error == EFBIG) return REFUSE("cannot read %s: it is past the limit of %zu MiB", path, limit / MIB);
+  return FAIL(error == ENOENT   ? CUPR_ERR_NOT_FOUND
+              : error == ENOMEM ? CUPR_ERR_OUT_OF_MEMORY
+                                : CUPR_ERR_IO,
+              "cannot read %s: %s. Check the path%s", path, os_error_text(error),
+              path[0] == '/' ? "" : ", which is relative to the working directory");
+}
+
+cupr_status cupr_image_read_file(const char *path, cupr_image **image) {
+  NEED_OUTPUT(image);
+  NEED(path);
+  char *code;
+  size_t bytes;
+  CUPR_TRY(read_users_file(path, MAX_IMAGE_BYTES, &code, &bytes));
+  return image_make(code, bytes, NULL, path, image);
+}
+
+cupr_status cupr_image_describe(const cupr_image *image, cupr_image_info *info) {
+  NEED_OUTPUT(info);
+  NEED(image);
+  *info = image->info;
+  return CUPR_OK;
+}
+
+static bool same_expression(const char *a, const char *b) {
+  a += strspn(a, " &");
+  b += strspn(b, " &");
+  while (*a && *a == *b) {
+    a += 1 + strspn(a + 1, " ");
+    b += 1 + strspn(b + 1, " ");
+  }
+  return *a == *b;
+}
+
+const char *names_look_up(reader names, const char *expression) {
+  for (const char *listed; names.at < names.end && (listed = reader_field(&names, NULL));) {
+    const char *const symbol = reader_field(&names, NULL);
+    if (same_expression(listed, expression)) return symbol;
   }
   return NULL;
 }
 
-static const char *check_cubin(const char *image, size_t bytes) {
-  Elf64_Ehdr header;
-  if (bytes < sizeof header) return TRUNCATED;
-  memcpy(&header, image, sizeof header);
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_CUDA)
-    return "it is a program or object file for a CPU. Build it with nvcc -cubin, -fatbin or -ptx";
-  if (!header.e_shnum && !header.e_phnum) return TRUNCATED;
-  if (header.e_phnum &&
-      (header.e_phentsize != sizeof(Elf64_Phdr) || !within(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), bytes)))
-    return TRUNCATED;
-  for (size_t i = 0; i < header.e_phnum; i++) {
-    Elf64_Phdr part;
-    memcpy(&part, image + header.e_phoff + i * sizeof part, sizeof part);
-    if (!within(part.p_offset, part.p_filesz, bytes)) return TRUNCATED;
-  }
-  return check_sections(image, bytes, &header);
+cupr_status cupr_image_symbol(const cupr_image *image, const char *name_expression, const char **symbol) {
+  NEED_OUTPUT(symbol);
+  NEED(image);
+  NEED(name_expression);
+  return (*symbol = names_look_up(image->names, name_expression))
+             ? CUPR_OK
+             : FAIL(CUPR_ERR_NOT_FOUND, "\"%s\" was not among the name_expressions when %s was compiled",
+                    name_expression, image->what);
 }
 
-static const char *check_fatbin(const char *image, size_t bytes) {
-  struct {
-    uint32_t magic;
-    uint16_t version, header_bytes;
-    uint64_t body_bytes;
-  } header;
-  struct {
-    uint16_t kind, version;
-    uint32_t header_bytes;
-    uint64_t body_bytes;
-  } member;
-  if (bytes < sizeof header) return TRUNCATED;
-  memcpy(&header, image, sizeof header);
-  if (header.header_bytes < sizeof header || !header.body_bytes ||
-      !within(header.header_bytes, header.body_bytes, bytes))
-    return TRUNCATED;
-  const uint64_t end = header.header_bytes + header.body_bytes;
-  for (uint64_t at = header.header_bytes; at < end; at += member.header_bytes + member.body_bytes) {
-    if (!within(at, sizeof member, end)) return TRUNCATED;
-    memcpy(&member, image + at, sizeof member);
-    if (member.header_bytes < sizeof member || !within(at + member.header_bytes, member.body_bytes, end))
-      return TRUNCATED;
-  }
-  return NULL;
+cupr_status cupr_image_kernels(const cupr_image *image, cupr_kernel_info *kernels, size_t capacity, size_t *count) {
+  NEED_OUTPUT(count);
+  NEED(image);
+  if (capacity) NEED(kernels);
+  bool known = image->info.format == CUPR_IMAGE_CUBIN;
+  for (const signature *each = image->kernels; each; each = each->next) known &= each->facts.architecture != 0;
+  if (!known)
+    return FAIL(CUPR_ERR_UNSUPPORTED, "%s is not a GPU's cubin, so it does not tell its kernels' registers",
+                image->what);
+  for (const signature *each = image->kernels; each; each = each->next)
+    if ((*count)++ < capacity) kernels[*count - 1] = each->facts;
+  return CUPR_OK;
 }
 
-static const char *check_ptx(const char *text, size_t bytes) {
-  size_t length = strlen(text);
-  while (length < bytes && !text[length]) length++;
-  if (length == bytes && strstr(text, ".version") && strstr(text, ".target")) return NULL;
-  if (bytes >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
-    return "it is UTF-16 text. Save it as UTF-8";
-  return strstr(text, "__global__") ? "it is CUDA C source, which cupr_module_compile takes"
-                                    : "it is not PTX, a cubin or a fatbin";
+void cupr_image_destroy(cupr_image *image) {
+  if (!image) return;
+  signatures_free(image->kernels);
+  free(image->what);
+  free(image->code);
+  free(image->record);
+  free(image);
 }
-
-const char *image_check(const char *image, size_t bytes, image_format *format) {
-  *format = IMAGE_PTX;
-  if (!bytes) return "it is empty";
-  if (bytes >= SELFMAG && memcmp(image, ELFMAG, SELFMAG) == 0) *format = IMAGE_CUBIN;
-  if (bytes >= 4 && memcmp(image, "\x50\xed\x55\xba", 4) == 0) *format = IMAGE_FATBIN;
-  return (*format == IMAGE_CUBIN ? check_cubin : *format == IMAGE_FATBIN ? check_fatbin : check_ptx)(image, bytes);
-}
-
-const char *skip_byte_order_mark(const char *text) { return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text; }

@@ -1,17 +1,31 @@
-/* Checking an image before the driver sees it. The driver takes no size, and reads wherever the headers point. */
+/* Images: checked code, and what is known of it. */
 #ifndef MODULE_IMAGE_H
 #define MODULE_IMAGE_H
 
-#include <stddef.h>
+#include "base/buffer.h"
+#include "base/error.h"
+#include "module/signature.h"
 
-#define MAX_IMAGE_BYTES ((size_t)2 << 30)
+#include <cuprum/compile.h>
 
-typedef enum image_format { IMAGE_PTX, IMAGE_CUBIN, IMAGE_FATBIN } image_format;
+/* Constant once made. */
+struct cupr_image {
+  cupr_image_info info;
+  char *what;         /* names it in messages */
+  char *code;         /* aligned, with a NUL after it */
+  char *record;       /* what the PTX, log and names point into, if it was compiled */
+  reader names;       /* pairs of fields: a name expression and its symbol */
+  signature *kernels; /* from its PTX, its cubin, or both */
+};
 
-/* NULL if the image is whole, else what is wrong with it. A NUL follows the bytes. */
-const char *image_check(const char *image, size_t bytes, image_format *format);
-
-/* Editors on Windows start a text file with a byte-order mark. */
-const char *skip_byte_order_mark(const char *text);
+/* Takes over the code, whether it succeeds or not. `ptx` is what a cubin was made from, or NULL. */
+cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *what, cupr_image **image);
+/* Lists the image's kernels once more, onto the end of a list. False without memory. */
+bool image_add_signatures(const cupr_image *image, signature **list);
+/* The symbol for a name expression, however it is spaced and with or without its ampersand. NULL if it is not listed.
+ */
+const char *names_look_up(reader names, const char *expression);
+/* os_read_file, with a message. */
+cupr_status read_users_file(const char *path, size_t limit, char **contents, size_t *bytes);
 
 #endif

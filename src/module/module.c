@@ -1,12 +1,8 @@
-/* Loading and unloading modules. */
+/* Linking, loading and unloading modules. */
 #include "module/module.h"
 
 #include "memory/cache.h"
 #include "module/image.h"
-#include "os/file.h"
-
-#include <errno.h>
-#include <string.h>
 
 enum { LOG_BYTES = 4096 };
 
@@ -16,87 +12,133 @@ CUresult module_dispose(void *owner) {
       module->handle && !module->borrowed ? ON_DEVICE(module->device, cu.cuModuleUnload(module->handle)) : CUDA_SUCCESS;
   kernels_free(module->kernels);
   signatures_free(module->signatures);
+  free(module->names.bytes);
   free(module);
   return result;
 }
 
-static cupr_module *new_module(cupr_device *device) {
+/* It knows what the images know. NULL without memory. */
+static cupr_module *new_module(cupr_device *device, const cupr_image *const *images, size_t count) {
   cupr_module *const module = calloc(1, sizeof *module);
   if (!module) return NULL;
   module->device = device;
+  module->listed = count;
   retiring_init(&module->life, device, module_dispose, false);
   os_mutex_init(&module->lock);
+  for (const cupr_image *const *each = images; each < images + count; each++) {
+    module->listed &= (*each)->info.format != CUPR_IMAGE_FATBIN &&
+                      ((*each)->info.ptx || (*each)->kernels || (*each)->info.format == CUPR_IMAGE_LIBRARY);
+    buffer_add(&module->names, (*each)->names.at, (size_t)((*each)->names.end - (*each)->names.at));
+    if (module->names.failed || !image_add_signatures(*each, &module->signatures)) return module_dispose(module), NULL;
+  }
   return module;
 }
 
-static CUresult load(const void *image, char log[LOG_BYTES], CUmodule *handle) {
-  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  void *values[] = {log, (void *)(uintptr_t)(LOG_BYTES - 1)};
-  const CUresult result = cu.cuModuleLoadDataEx(handle, image, COUNT_OF(options), options, values);
+/* The driver writes to `values` too. */
+typedef struct error_log {
+  CUjit_option options[2];
+  void *values[2];
+  char text[LOG_BYTES];
+} error_log;
+
+static error_log *start_log(error_log *log) {
+  *log = (error_log){{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+                     {log->text, (void *)(uintptr_t)(LOG_BYTES - 1)},
+                     ""};
+  return log;
+}
+
+static CUresult load(const void *code, error_log *log, CUmodule *handle) {
+  const CUresult result = cu.cuModuleLoadDataEx(handle, code, COUNT_OF(log->options), log->options, log->values);
   if (result) *handle = NULL;
   return result;
 }
 
-cupr_status module_load(cupr_device *device, const void *image, const char *ptx, const char *what,
-                        cupr_module **module) {
-  CUPR_TRY(CHECK(device_barred(device), "cannot load %s", what));
-  retired_collect(device, false); /* loading makes the driver wait for the GPU anyway */
-  char log[LOG_BYTES] = "";
-  cupr_module *const made = new_module(device);
-  CUresult result = made && (!ptx || signatures_parse(ptx, &made->signatures)) ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
-  if (!result) result = WITH_ROOM(device, ON_DEVICE(device, load(image, log, &made->handle)));
-  if (!result) {
-    *module = made;
-    return CUPR_OK;
+static CUresult link_and_load(const cupr_image *const *images, size_t count, error_log *log, CUmodule *handle) {
+  static const CUjitInputType types[] = {CU_JIT_INPUT_PTX, CU_JIT_INPUT_CUBIN, CU_JIT_INPUT_FATBINARY,
+                                         CU_JIT_INPUT_LIBRARY};
+  CUlinkState linker;
+  void *cubin;
+  size_t bytes;
+  CUresult result = cu.cuLinkCreate_v2(COUNT_OF(log->options), log->options, log->values, &linker);
+  if (result) return result;
+  for (const cupr_image *const *each = images; each < images + count && !result; each++) {
+    const cupr_image_info *const info = &(*each)->info;
+    result = cu.cuLinkAddData_v2(linker, types[info->format], (*each)->code,
+                                 info->bytes + (info->format == CUPR_IMAGE_PTX), (*each)->what, 0, NULL, NULL);
   }
+  if (!result) result = cu.cuLinkComplete(linker, &cubin, &bytes);
+  if (!result) result = load(cubin, log, handle);
+  cu.cuLinkDestroy(linker);
+  return result;
+}
+
+static cupr_status make_module(cupr_device *device, const cupr_image *const *images, size_t count, bool links,
+                               cupr_module **module) {
+  const char *const verb = links ? "link" : "load", *const others = count > 1 ? " with the other images" : "";
+  CUPR_TRY(CHECK(device_barred(device), "cannot %s %s", verb, images[0]->what));
+  retired_collect(device, false); /* loading makes the driver wait for the GPU anyway */
+  error_log log = {.text = ""};
+  cupr_module *const made = new_module(device, images, count);
+  const CUresult result =
+      !made ? RESULT_NO_HOST_MEMORY
+            : WITH_ROOM(device, ON_DEVICE(device, links ? link_and_load(images, count, start_log(&log), &made->handle)
+                                                        : load(images[0]->code, start_log(&log), &made->handle)));
+  if (!result) return *module = made, CUPR_OK;
   if (made) module_dispose(made);
-  const cupr_status status = CHECK(result, "cannot load %s on GPU %d (sm_%d%d)", what, device->ordinal,
-                                   device->info.major, device->info.minor);
-  if (*log) error_append(log);
+  cupr_status status = CHECK(result, "cannot %s %s%s on GPU %d (sm_%d)", verb, images[0]->what, others, device->ordinal,
+                             device_architecture(device));
+  /* The linker's codes say nothing, but its log does. */
+  if (links && *log.text && status != CUPR_ERR_UNSUPPORTED)
+    status = FAIL(CUPR_ERR_COMPILE, "cannot link %s%s, which must all be relocatable:", images[0]->what, others);
+  if (*log.text) error_append(log.text);
   return status;
 }
 
-/* A NUL follows the bytes. */
-static cupr_status check_and_load(cupr_device *device, const char *image, size_t bytes, const char *what,
-                                  cupr_module **module) {
-  const char *const start = skip_byte_order_mark(image);
-  image_format format;
-  const char *const fault = image_check(start, bytes - (size_t)(start - image), &format);
-  if (fault) return REFUSE("cannot load %s: %s", what, fault);
-  return module_load(device, start, format == IMAGE_PTX ? start : NULL, what, module);
-}
-
-cupr_status cupr_module_load(cupr_device *device, const void *image, size_t bytes, cupr_module **module) {
+cupr_status cupr_module_load_image(cupr_device *device, const cupr_image *image, cupr_module **module) {
   NEED_OUTPUT(module);
   NEED(device);
   NEED(image);
-  if (bytes > MAX_IMAGE_BYTES) return REFUSE("cannot load an image of %zu bytes: the limit is 2 GiB", bytes);
-  char *const copy = malloc(bytes + 1); /* aligned, and ended, as the driver needs */
-  if (!copy) return CHECK(RESULT_NO_HOST_MEMORY, "cannot load the image");
-  memcpy(copy, image, bytes);
-  copy[bytes] = '\0';
-  const cupr_status status = check_and_load(device, copy, bytes, "the image", module);
-  free(copy);
-  return status;
+  if (image->info.format == CUPR_IMAGE_LIBRARY)
+    return REFUSE("cannot load %s: it is a library, which cupr_module_link takes", image->what);
+  return make_module(device, &image, 1, false, module);
+}
+
+cupr_status cupr_module_link(cupr_device *device, cupr_image *const *images, size_t count, cupr_module **module) {
+  NEED_OUTPUT(module);
+  NEED(device);
+  NEED(images);
+  for (size_t i = 0; i < count; i++) NEED(images[i]);
+  return count ? make_module(device, (const cupr_image *const *)images, count, true, module)
+               : REFUSE("cannot link no images");
+}
+
+/* Returns from a public call, with the module of an image that the expression makes in `made`. */
+#define LOAD_FROM(make_image)                                                                                          \
+  NEED_OUTPUT(module);                                                                                                 \
+  NEED(device);                                                                                                        \
+  cupr_image *made;                                                                                                    \
+  CUPR_TRY(make_image);                                                                                                \
+  const cupr_status status = cupr_module_load_image(device, made, module);                                             \
+  cupr_image_destroy(made);                                                                                            \
+  return status
+
+cupr_status cupr_module_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
+                                cupr_module **module) {
+  LOAD_FROM(cupr_compile(device, source, options, &made));
+}
+
+cupr_status cupr_module_compile_file(cupr_device *device, const char *path, const cupr_compile_options *options,
+                                     cupr_module **module) {
+  LOAD_FROM(cupr_compile_file(device, path, options, &made));
+}
+
+cupr_status cupr_module_load(cupr_device *device, const void *image, size_t bytes, cupr_module **module) {
+  LOAD_FROM(cupr_image_read(image, bytes, &made));
 }
 
 cupr_status cupr_module_load_file(cupr_device *device, const char *path, cupr_module **module) {
-  NEED_OUTPUT(module);
-  NEED(device);
-  NEED(path);
-  char *image;
-  size_t bytes;
-  const int error = os_read_file(path, MAX_IMAGE_BYTES, &image, &bytes);
-  if (error == EFBIG) return REFUSE("cannot load %s: it is past the limit of 2 GiB", path);
-  if (error)
-    return FAIL(error == ENOENT   ? CUPR_ERR_NOT_FOUND
-                : error == ENOMEM ? CUPR_ERR_OUT_OF_MEMORY
-                                  : CUPR_ERR_IO,
-                "cannot read %s: %s. Check the path%s", path, os_error_text(error),
-                path[0] == '/' ? "" : ", which is relative to the working directory");
-  const cupr_status status = check_and_load(device, image, bytes, path, module);
-  free(image);
-  return status;
+  LOAD_FROM(cupr_image_read_file(path, &made));
 }
 
 cupr_status cupr_module_borrow(cupr_device *device, struct CUmod_st *handle, cupr_module **module) {
@@ -104,7 +146,8 @@ cupr_status cupr_module_borrow(cupr_device *device, struct CUmod_st *handle, cup
   NEED(device);
   NEED(handle);
   CUPR_TRY(CHECK(device_barred(device), "cannot borrow a module"));
-  if (!(*module = new_module(device))) return CHECK(RESULT_NO_HOST_MEMORY, "cannot borrow a module");
+  if (!(*module = new_module(device, &(const cupr_image *){NULL}, 0)))
+    return CHECK(RESULT_NO_HOST_MEMORY, "cannot borrow a module");
   (*module)->handle = handle;
   (*module)->borrowed = true;
   return CUPR_OK;
@@ -115,5 +158,7 @@ struct CUmod_st *cupr_module_handle(const cupr_module *module) {
 }
 
 void cupr_module_destroy(cupr_module *module) {
-  if (module && !process_barred()) retiring_end(&module->life);
+  if (!module || process_barred()) return;
+  variables_end(module);
+  retiring_end(&module->life);
 }

@@ -1,5 +1,7 @@
 #include "module/signature.h"
 
+#include "module/mangled.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,73 +64,59 @@ static token read_parameter(const char **at, parameter *read) {
   return word;
 }
 
-/* With no room given, only counts. */
-static uint32_t read_parameters(const char **at, parameter *parameters, bool *understood) {
+/* False without memory. */
+static bool read_parameters(const char **at, signature *kernel) {
   const char *ahead = *at;
-  *understood = true;
-  if (!is(next_token(&ahead), "(")) return 0;
+  kernel->understood = true;
+  if (!is(next_token(&ahead), "(")) return true;
   *at = ahead;
-  if (is(next_token(&ahead), ")")) return 0;
-  uint32_t count = 0;
+  if (is(next_token(&ahead), ")")) return true;
   token end;
   do {
-    parameter read;
-    end = read_parameter(at, &read);
-    if (!read.bytes || read.bytes > MAX_ARGUMENT_BYTES || !end.length) *understood = false;
-    if (parameters) parameters[count] = read;
-  } while (++count < MAX_ARGUMENT_BYTES && is(end, ","));
-  return count;
+    if (!signature_resize(kernel, kernel->count + 1)) return false;
+    parameter *const read = &kernel->parameters[kernel->count - 1];
+    end = read_parameter(at, read);
+    if (!read->bytes || read->bytes > MAX_ARGUMENT_BYTES || !end.length) kernel->understood = false;
+  } while (kernel->count < MAX_ARGUMENT_BYTES && is(end, ","));
+  return true;
 }
 
-static signature *read_entry(const char **at) {
-  const token name = next_token(at);
-  const char *ahead = *at;
-  bool understood;
-  const uint32_t count = read_parameters(&ahead, NULL, &understood);
-  signature *const made = calloc(1, sizeof *made + count * sizeof(parameter) + name.length + 1);
+/* An .extern one is only declared here. */
+bool signatures_parse(const char *ptx, signature **list) {
+  *list = NULL;
+  for (token word, before = {0}; (word = next_token(&ptx)).length; before = word) {
+    if (!is(word, ".entry") || is(before, ".extern")) continue;
+    const token name = next_token(&ptx);
+    if (!(*list = signature_new(name.text, name.length)) || !read_parameters(&ptx, *list)) return false;
+    list = &(*list)->next;
+  }
+  return true;
+}
+
+/* The symbol and the plain name follow the struct. */
+signature *signature_new(const char *symbol, size_t length) {
+  signature *const made = calloc(1, sizeof *made + 2 * (length + 1));
   if (!made) return NULL;
-  made->count = read_parameters(at, made->parameters, &made->understood);
-  made->name = memcpy(made->parameters + count, name.text, name.length);
+  char *const text = memcpy(made + 1, symbol, length);
+  size_t plain_length;
+  const char *const plain = plain_name(text, &plain_length);
+  made->facts = (cupr_kernel_info){.symbol = text, .name = memcpy(text + length + 1, plain, plain_length)};
   return made;
 }
 
-bool signatures_parse(const char *ptx, signature **list) {
-  *list = NULL;
-  signature **last = list;
-  for (token word; (word = next_token(&ptx)).length;) {
-    if (!is(word, ".entry")) continue;
-    if (!(*last = read_entry(&ptx))) {
-      signatures_free(*list);
-      *list = NULL;
-      return false;
-    }
-    last = &(*last)->next;
-  }
+bool signature_resize(signature *kernel, uint32_t count) {
+  parameter *const resized = realloc(kernel->parameters, (count + 1) * sizeof *resized);
+  if (!resized) return false;
+  for (uint32_t i = kernel->count; i < count; i++) resized[i] = (parameter){0};
+  kernel->parameters = resized;
+  kernel->count = count;
   return true;
 }
 
 void signatures_free(signature *list) {
   for (signature *next; list; list = next) {
     next = list->next;
+    free(list->parameters);
     free(list);
   }
-}
-
-const char *plain_name(const char *name, size_t *length) {
-  const char *plain = name;
-  *length = strlen(name);
-  if (strncmp(name, "_Z", 2) != 0) return plain;
-  const bool nested = name[2] == 'N';
-  const char *at = name + 2 + nested;
-  do {
-    at += *at == 'L';
-    if (!isdigit((unsigned char)*at)) break;
-    char *text;
-    const size_t part = strtoul(at, &text, 10);
-    if (part > strlen(text)) break;
-    plain = text;
-    *length = part;
-    at = text + part;
-  } while (nested);
-  return plain;
 }

@@ -1,16 +1,20 @@
-/* Kernels' parameters, as PTX declares them. */
+/* What is known of a kernel before it is loaded, and reading that from PTX. */
 #ifndef MODULE_SIGNATURE_H
 #define MODULE_SIGNATURE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <cuprum/kernel.h>
 
 /* CUDA's limit on all of a kernel's arguments together. */
 enum { MAX_ARGUMENT_BYTES = 32764 };
 
-/* PTX does not tell int from unsigned, or a pointer from a 64-bit integer. */
-typedef enum parameter_kind { PARAMETER_UNTYPED, PARAMETER_INTEGER, PARAMETER_FLOAT, PARAMETER_STRUCT } parameter_kind;
+/* Only a mangled name tells a pointer from a 64-bit integer. Signs are not kept. */
+typedef enum parameter_kind {
+  PARAMETER_UNTYPED,
+  PARAMETER_INTEGER,
+  PARAMETER_FLOAT,
+  PARAMETER_STRUCT,
+  PARAMETER_POINTER
+} parameter_kind;
 
 typedef struct parameter {
   uint32_t bytes;
@@ -19,18 +23,19 @@ typedef struct parameter {
 
 typedef struct signature {
   struct signature *next;
-  const char *name;
-  bool understood; /* otherwise only the name is */
+  cupr_kernel_info facts; /* its names, and what a cubin has told */
+  bool understood;        /* its parameters are */
   uint32_t count;
-  parameter parameters[];
+  parameter *parameters;
 } signature;
 
-/* Lists the kernels of any text, in order. False only without memory. */
-bool signatures_parse(const char *ptx, signature **list);
+/* With no parameters. NULL without memory. */
+signature *signature_new(const char *symbol, size_t length);
+/* New parameters are zero. False without memory. */
+bool signature_resize(signature *kernel, uint32_t count);
 void signatures_free(signature *list);
 
-/* Finds the part of a mangled name that the user wrote: "saxpy" in _Z5saxpyif and in _ZN4blas5saxpyEif. A name that is
- * not mangled is all of it. */
-const char *plain_name(const char *name, size_t *length);
+/* Lists the kernels of any text, in order. False only without memory, and then the list has some of them. */
+bool signatures_parse(const char *ptx, signature **list);
 
 #endif

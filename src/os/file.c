@@ -33,16 +33,20 @@ static int read_to_end(int file, size_t limit, char **contents, size_t *bytes) {
   return 0;
 }
 
-int os_read_file(const char *path, size_t limit, char **contents, size_t *bytes) {
+int os_read_open_file(int descriptor, size_t limit, char **contents, size_t *bytes) {
   *contents = NULL;
   *bytes = 0;
-  const int file = open(path, O_RDONLY | O_CLOEXEC);
-  const int error = file < 0 ? errno : read_to_end(file, limit, contents, bytes);
-  if (file >= 0) close(file);
+  const int error = descriptor < 0 ? errno : read_to_end(descriptor, limit, contents, bytes);
   if (error) {
     free(*contents);
     *contents = NULL;
   }
+  return error;
+}
+
+int os_read_file(const char *path, size_t limit, char **contents, size_t *bytes) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC), error = os_read_open_file(file, limit, contents, bytes);
+  if (file >= 0) close(file);
   return error;
 }
 

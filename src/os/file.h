@@ -10,6 +10,8 @@ enum { OS_PATH_MAX = 4096 };
 
 /* The whole of a file or pipe, in malloc memory with a NUL after it. EFBIG past the limit. */
 int os_read_file(const char *path, size_t limit, char **contents, size_t *bytes);
+/* The same for what open() has just returned. */
+int os_read_open_file(int descriptor, size_t limit, char **contents, size_t *bytes);
 
 /* Calls visit for each path that is `folder` (taken literally) followed by a match of `pattern`, highest version
  * first, until one call returns true. Returns whether one did. */

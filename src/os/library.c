@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,4 +41,23 @@ void os_own_folder(char folder[OS_PATH_MAX]) {
 
 void os_pin_own_code(void) {
   if (*own_path()) dlopen(own_path(), RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/* The loader takes a library of that name that is open already; else one from its search path, or from its cache. */
+void os_library_foresee(const char *name, void (*visit)(const char *path, void *data), void *data) {
+  void *const program = dlopen(NULL, RTLD_LAZY), *const open = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  Dl_serinfo size;
+  Dl_serinfo *const folders =
+      program && dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0 ? malloc(size.dls_size) : NULL;
+  if (open) visit(os_library_path(open), data);
+  if (folders && (*folders = size, dlinfo(program, RTLD_DI_SERINFO, folders) == 0))
+    for (unsigned i = 0; i < folders->dls_cnt; i++) {
+      char path[OS_PATH_MAX];
+      snprintf(path, sizeof path, "%s/%s", folders->dls_serpath[i].dls_name, name);
+      visit(path, data);
+    }
+  visit("/etc/ld.so.cache", data);
+  free(folders);
+  if (open) dlclose(open);
+  if (program) dlclose(program);
 }

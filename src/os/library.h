@@ -10,6 +10,9 @@ typedef void (*os_function)(void);
 /* NULL on failure, and then os_library_error says why. */
 os_library *os_library_open(const char *name_or_path);
 const char *os_library_error(void);
+/* Loads nothing, but visits the paths of the files, present or not, that decide what opening this name would give. */
+void os_library_foresee(const char *name, void (*visit)(const char *path, void *data), void *data);
+
 os_function os_library_symbol(os_library *library, const char *name);
 
 /* Where the library was found; valid as long as the process. */

@@ -64,3 +64,5 @@ unsigned os_usable_cpus(void) {
 }
 
 uint32_t os_process_id(void) { return (uint32_t)getpid(); }
+
+uint32_t os_user_id(void) { return geteuid(); }

@@ -8,6 +8,7 @@
 const char *os_environment(const char *name);
 
 uint32_t os_process_id(void);
+uint32_t os_user_id(void);
 
 /* Runs the handler in the child of every later fork. */
 void os_on_fork(void (*handler)(void));

@@ -25,7 +25,7 @@ static cupr_status measure(const cupr_tensor *tensor, reach *found) {
   if (tensor->rank < 0 || tensor->rank > CUPR_MAX_RANK || (tensor->rank && !tensor->shape))
     return REFUSE("a tensor needs a rank from 0 to %d, and a shape", CUPR_MAX_RANK);
   if (!tensor->bits) return REFUSE("a tensor's elements need a number of bits");
-  int64_t low = 0, high = 1, dense = 1, bits = tensor->bits * (tensor->lanes ? tensor->lanes : 1);
+  int64_t low = 0, high = 1, dense = 1, bits = (int64_t)tensor->bits * (tensor->lanes ? tensor->lanes : 1);
   bool overflow = false, empty = false;
   for (int axis = tensor->rank; axis-- > 0;) {
     const int64_t size = tensor->shape[axis];

@@ -2,7 +2,6 @@
 #include "base/hash.h"
 #include "memory/dedicated.h"
 #include "memory/index.h"
-#include "memory/pool.h"
 #include "os/process.h"
 #include "stream/event.h"
 
@@ -94,7 +93,6 @@ static CUresult open_once(const ticket_contents *contents, CUdeviceptr *address,
 }
 
 static cupr_status import(cupr_device *device, const ticket_contents *contents, void **memory) {
-  static account imports = {.kind = CUPR_MEMORY_DEVICE}; /* it is not ours, so it is in no GPU's figures */
   CUdeviceptr address = 0;
   bool again = false;
   CUresult result = ON_DEVICE(device, open_once(contents, &address, &again));
@@ -103,11 +101,8 @@ static cupr_status import(cupr_device *device, const ticket_contents *contents, 
   if (again) return REFUSE("this process has imported that block already, at %p", (void *)(address + contents->offset));
 
   const backing mapped = {device, BACKING_IMPORTED, address, contents->offset + contents->bytes};
-  const cache_request request = {device, &imports, contents->bytes, .alignment = 1};
-  CUPR_TRY(CHECK(dedicated_adopt(&request, &mapped, 0, (use){0}, memory), "cannot import a block"));
-  ledger_lock();
-  *memory = (void *)(index_segment(address)->first->address += contents->offset);
-  ledger_unlock();
+  CUPR_TRY(CHECK(dedicated_stand_in(&mapped, CUPR_MEMORY_DEVICE, contents->offset, NULL), "cannot import a block"));
+  *memory = (void *)(address + contents->offset);
   return CUPR_OK;
 }
 

@@ -11,6 +11,7 @@ static CUresult issue_launch(const launch_work *launch, CUstream stream) {
                                  stream,
                                  NULL,
                                  0};
+  if (launch->extras) return driver_launch_with(config, launch->extras, launch->kernel->handle, launch->values);
   return driver_launch(&config, launch->kernel->handle, launch->values);
 }
 

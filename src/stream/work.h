@@ -21,12 +21,13 @@ typedef enum work_kind {
 } work_kind;
 
 typedef struct launch_work {
-  const cupr_kernel *kernel;
+  cupr_kernel *kernel;
   unsigned grid[3], block[3], shared_bytes;
   uint32_t count;
   const parameter *parameters; /* each value's size */
   void **values;
-  bool foreign; /* a pointer argument is to memory that is not ours */
+  const launch_extras *extras; /* NULL for a plain launch */
+  bool foreign;                /* a pointer argument is to memory that is not ours */
 } launch_work;
 
 /* Naming the direction saves the driver from looking the addresses up. Between GPUs, naming the contexts lets it

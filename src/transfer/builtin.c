@@ -14,7 +14,7 @@ cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **ker
   if ((*kernel = kernels[device->ordinal][which])) return CUPR_OK;
   cupr_module **const module = &modules[device->ordinal];
   os_mutex_lock(&lock);
-  cupr_status status = *module ? CUPR_OK : module_load(device, ptx, ptx, "cuprum's own kernels", module);
+  cupr_status status = *module ? CUPR_OK : cupr_module_load(device, ptx, sizeof ptx, module);
   os_mutex_unlock(&lock);
   if (!status && !(status = cupr_module_kernel(*module, names[which], kernel)))
     kernels[device->ordinal][which] = *kernel;

@@ -30,8 +30,7 @@ COMPILER_ENTRY_POINTS(COMPILER_TYPE)
 #define FIELD(type, field) FACT(offsetof(type, field)) FACT(sizeof(__typeof__(((type *)0)->field)))
 
 // clang-format off
-const fact *FACTS(void) {
-  static const fact facts[] = {
+static const fact facts[] = {
     DRIVER_RESULTS(RESULT) DRIVER_CONSTANTS(CONSTANT) COMPILER_CONSTANTS(CONSTANT)
     FACT((intptr_t)CU_STREAM_LEGACY) FACT((intptr_t)CU_STREAM_PER_THREAD)
     SIZE(CUresult) SIZE(CUdevice) SIZE(CUdeviceptr) SIZE(CUdevice_attribute) SIZE(CUfunction_attribute)
@@ -100,6 +99,10 @@ const fact *FACTS(void) {
     SIZE(CUDA_TEXTURE_DESC)
     FIELD(CUDA_TEXTURE_DESC, addressMode) FIELD(CUDA_TEXTURE_DESC, filterMode)
     FIELD(CUDA_TEXTURE_DESC, flags) FIELD(CUDA_TEXTURE_DESC, borderColor)
+    SIZE(CUjitInputType) SIZE(CUfunc_cache) SIZE(CUlaunchAttributeID) SIZE(CUgraphEdgeData) SIZE(CUlaunchAttribute)
+    FIELD(CUlaunchAttribute, id) FIELD(CUlaunchAttribute, value.cooperative) FIELD(CUlaunchAttribute, value.priority)
+    FIELD(CUlaunchAttribute, value.programmaticStreamSerializationAllowed) FIELD(CUlaunchAttribute, value.clusterDim.z)
     {NULL, 0}};
-  return facts;
-}
+// clang-format on
+
+const fact *FACTS(void) { return facts; }
