@@ -19,6 +19,7 @@ find_path(CUPRUM_DLPACK_HEADERS dlpack/dlpack.h DOC "The folder that holds dlpac
 add_subdirectory(src)
 add_subdirectory(sim)
 if(top_level)
+  add_subdirectory(cli)
   add_subdirectory(examples)
   if(BUILD_TESTING)
     enable_testing()

@@ -10,6 +10,7 @@ MAKEFLAGS += --no-print-directory
 
 all:
 	@scripts/packages build
+	-@scripts/packages optional
 	cmake -S . -B $(BUILD) -DBUILD_TESTING=OFF $(CMAKE_FLAGS)
 	cmake --build $(BUILD) -j $(JOBS)
 
@@ -36,6 +37,6 @@ clean:
 
 .PHONY: with-tests
 with-tests:
-	@scripts/packages build test
+	@scripts/packages build optional test
 	cmake -S . -B $(BUILD) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD) -j $(JOBS)

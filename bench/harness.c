@@ -49,6 +49,10 @@ void race(contender *all, size_t count, size_t samples) {
       if (round) one->times[round - 1] = seconds(CLOCK_MONOTONIC) - start;
       one->cpu = round ? one->cpu + (seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu) / (double)samples : 0;
     }
+  summarise(all, count, samples);
+}
+
+void summarise(contender *all, size_t count, size_t samples) {
   for (contender *one = all; one < all + count; one++) {
     double sorted[MOST_SAMPLES];
     memcpy(sorted, one->times, sizeof sorted);
@@ -83,7 +87,8 @@ void print_row(const char *label, const contender *baseline, const contender *ou
   printf("%-40s", label);
   print_figure(baseline, amount, shown_as);
   print_figure(ours, amount, shown_as);
-  printf(ratio < 1000 ? " %7.3gx %8.2fx" : " %7.0fx %8.2fx", ratio, ours->cpu / baseline->cpu);
+  printf(ratio < 1000 ? " %7.3gx" : " %7.0fx", ratio);
+  printf(baseline->cpu > 0 ? " %8.2fx" : "          ", ours->cpu / baseline->cpu);
   if (target > 0) printf("  %gx%s", target, note_target(ratio >= target));
   putchar('\n');
 }
@@ -118,7 +123,8 @@ static const struct {
              {"allocations", bench_allocations}, {"footprint", bench_footprint},
              {"pinning", bench_pinning},         {"boxes", bench_boxes},
              {"batches", bench_batches},         {"files", bench_files},
-             {"launches", bench_launches},       {"loops", bench_loops}};
+             {"launches", bench_launches},       {"loops", bench_loops},
+             {"compiles", bench_compiles}};
 
 static size_t part_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -130,6 +136,7 @@ static size_t part_named(const char *name) {
 }
 
 int main(int argc, char **argv) {
+  if (argc == 4 && strcmp(argv[1], "--one-compile") == 0) return time_one_compile(argv[2], argv[3]);
   for (int i = 1; i < argc; i++) part_named(argv[i]);
   cupr_driver_info driver;
   cupr_device_info device;

@@ -38,6 +38,8 @@ typedef struct contender {
 
 /* One untimed round, then `samples` rounds in which each takes a turn. */
 void race(contender *all, size_t count, size_t samples);
+/* The last step of that, for times that were taken by other means. */
+void summarise(contender *all, size_t count, size_t samples);
 
 typedef enum unit { GIGABYTES_PER_SECOND, MILLISECONDS, MICROSECONDS, NANOSECONDS } unit;
 
@@ -65,5 +67,7 @@ void bench_batches(void);
 void bench_files(void);
 void bench_launches(void);
 void bench_loops(void);
+void bench_compiles(void);
+int time_one_compile(const char *which, const char *way);
 
 #endif

@@ -121,7 +121,22 @@ TEST(a_batch_is_captured_replayed_and_run_on_the_legacy_stream) {
   cupr_free(stream, block);
 }
 
+TEST(batches_between_blocks_never_wait) {
+  char *const block = device_block(stream, 800);
+  OK(cupr_copy(stream, block, "abcd", 4));
+  OK(cupr_fill(stream, block + 4, "xyz", 3, 1)); /* loads cuprum's kernels */
+  gate *const closed = gate_close(stream);
+  for (char *at = block; at < block + 796; at += 4)
+    OK(cupr_copy_batch(
+        stream, (cupr_piece[]){{at + 4, at, 1}, {at + 5, at + 1, 1}, {at + 6, at + 2, 1}, {at + 7, at + 3, 1}}, 4));
+  gate_open(closed);
+  expect_contents(stream, block + 796, "abcd", 4);
+  REFUSED("piece 1", cupr_copy_batch(stream, (cupr_piece[]){{block, "z", 1}, {&(char){0}, (void *)4096, 1}}, 2));
+  expect_contents(stream, block, "a", 1);
+  cupr_free(stream, block);
+}
+
 RUN_TESTS(CASE(pieces_of_any_size_and_alignment_go_between_all_kinds_in_one_batch),
           CASE(batches_that_lap_the_ring_do_not_overwrite_each_other),
           CASE(registered_memory_among_pageable_is_read_in_stream_order), CASE(one_bad_piece_refuses_the_whole_batch),
-          CASE(a_batch_is_captured_replayed_and_run_on_the_legacy_stream))
+          CASE(a_batch_is_captured_replayed_and_run_on_the_legacy_stream), CASE(batches_between_blocks_never_wait))

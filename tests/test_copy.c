@@ -251,6 +251,28 @@ TEST(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another) {
   cupr_stream_destroy(far);
 }
 
+TEST(a_range_over_two_registrations_or_a_gap_is_copied_and_filled_whole) {
+  const size_t part = 256 * KIB, bytes = 3 * part;
+  unsigned char *const host = aligned_alloc(part, bytes), *const wanted = random_bytes(bytes, 1),
+                       *const device = device_block(stream, bytes);
+  for (size_t second = part; second < bytes; second += part) {
+    OK(cupr_memory_register(gpu, host, part));
+    OK(cupr_memory_register(gpu, host + second, bytes - second));
+    OK(cupr_copy(stream, device, memcpy(host, wanted, bytes), bytes));
+    OK(cupr_fill(stream, host, "abc", 3, part));
+    assert_memory_equal(host + bytes - 3, "abc", 3);
+    OK(cupr_copy_2d(stream, host, part, device, part, part - 1, 3));
+    expect_same(host + 2 * part, wanted + 2 * part, part - 1);
+    OK(cupr_copy(stream, host, device, bytes));
+    expect_same(host, wanted, bytes);
+    OK(cupr_memory_unregister(host));
+    OK(cupr_memory_unregister(host + second));
+  }
+  cupr_free(stream, device);
+  free(host);
+  free(wanted);
+}
+
 RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
           CASE(copies_of_other_kinds_than_pageable_do_not_wait),
@@ -261,4 +283,5 @@ RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read),
           CASE(host_memory_at_an_address_that_was_ours_is_asked_about_no_more_than_any_other),
           CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full),
-          CASE(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another))
+          CASE(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another),
+          CASE(a_range_over_two_registrations_or_a_gap_is_copied_and_filled_whole))

@@ -63,6 +63,17 @@ TEST(a_lent_block_outlives_its_free_its_deleter_and_the_consumers_queued_work) {
   cupr_free(stream, out);
 }
 
+TEST(a_second_view_waits_for_no_other_stream) {
+  char *const block = device_block(stream, 2);
+  DLManagedTensor *const first = lend(NULL, block, 1);
+  gate *const closed = gate_close(new_stream());
+  DLManagedTensor *const second = lend(NULL, block + 1, 1);
+  gate_open(closed);
+  first->deleter(first);
+  second->deleter(second);
+  cupr_free(stream, block);
+}
+
 static void count_deletion(DLManagedTensor *managed) { ++*(int *)managed->manager_ctx; }
 
 TEST(an_import_is_described_and_given_back_after_its_work) {
@@ -97,6 +108,11 @@ TEST(mistaken_tensors_are_refused_and_empty_ones_pass) {
   REFUSED("negative", cupr_dlpack_export(stream, &tensor, &managed));
   REFUSED("live block", cupr_dlpack_export(stream, &(cupr_tensor){host, .bits = 8}, &managed));
   REFUSED("does not know", cupr_dlpack_import(&given, &tensor));
+  given.dl_tensor.data = block + 60;
+  REFUSED("past the end", cupr_dlpack_import(&given, &tensor));
+  given.dl_tensor.data = block;
+  given.dl_tensor.device.device_type = kDLCPU;
+  REFUSED("device memory", cupr_dlpack_import(&given, &tensor));
   given.dl_tensor.device.device_type = kDLVulkan;
   FAILS(CUPR_ERR_UNSUPPORTED, "type 7", cupr_dlpack_import(&given, &tensor));
   managed = lend(stream, NULL, 0);
@@ -106,6 +122,7 @@ TEST(mistaken_tensors_are_refused_and_empty_ones_pass) {
 }
 
 RUN_TESTS(CASE(an_export_describes_the_tensor_and_each_kind_of_memory), CASE(the_consumer_sees_the_producers_work),
+          CASE(a_second_view_waits_for_no_other_stream),
           CASE(a_lent_block_outlives_its_free_its_deleter_and_the_consumers_queued_work),
           CASE(an_import_is_described_and_given_back_after_its_work),
           CASE(mistaken_tensors_are_refused_and_empty_ones_pass))

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static int open_scratch(const void *contents, size_t bytes, int flags) {
@@ -107,7 +108,19 @@ TEST(each_failure_of_a_file_names_its_cause_and_the_stream_goes_on) {
   cupr_free(stream, block);
 }
 
+TEST(a_sockets_time_out_ends_the_copy) {
+  int ends[2];
+  void *const block = device_block(stream, 1);
+  assert_false(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+  assert_false(
+      setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 10000}, sizeof(struct timeval)));
+  FAILS(CUPR_ERR_IO, "time-out", cupr_copy_from_file(stream, block, ends[0], 0, 1));
+  close(ends[0]);
+  close(ends[1]);
+  cupr_free(stream, block);
+}
+
 RUN_TESTS(CASE(a_file_goes_to_every_kind_and_back_at_any_offset),
           CASE(a_pipe_that_gives_a_little_at_a_time_is_read_in_order_until_it_ends),
           CASE(a_file_opened_to_append_gets_its_bytes_in_order),
-          CASE(each_failure_of_a_file_names_its_cause_and_the_stream_goes_on))
+          CASE(each_failure_of_a_file_names_its_cause_and_the_stream_goes_on), CASE(a_sockets_time_out_ends_the_copy))

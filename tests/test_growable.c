@@ -67,6 +67,10 @@ TEST(mistaken_resizes_are_refused) {
   REFUSED("at most", cupr_memory_resize(block, FAR_MORE_THAN_IS_USED + 1));
   REFUSED("cupr_alloc_growable", cupr_memory_resize(fixed, 2));
   REFUSED("not the start", cupr_memory_resize(block + 1, 2));
+  void *tiny;
+  OK(cupr_alloc_growable(gpu, 0, 1000, &tiny));
+  REFUSED("at most 1000", cupr_memory_resize(tiny, 1001));
+  cupr_free(stream, tiny);
   REFUSED("from the first", cupr_alloc_growable(gpu, 2, 1, &(void *){0}));
   OK(cupr_graph_create(gpu, &graph));
   OK(cupr_graph_add(graph, cupr_work_fill(block, "x", 1, 4 * MIB), NULL, 0, NULL));

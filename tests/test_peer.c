@@ -41,17 +41,19 @@ TEST(a_kernel_reaches_a_peers_blocks_from_before_and_after_its_first_use) {
   cupr_stream_destroy(far);
 }
 
-TEST(a_peer_reaches_a_pool_that_lets_it_in) {
+TEST(a_kernel_reaches_a_block_of_a_peers_pool) {
   NEEDS_CUDA(11020);
   cupr_stream *const far = stream_on_a_gpu(true);
   cupr_pool *pool;
   void *block;
   OK(cupr_pool_create(cupr_stream_device(far), NULL, &pool));
-  OK(cupr_pool_enable_peer(pool, gpu));
+  OK(cupr_peer_enable(gpu, cupr_stream_device(far)));
   REFUSED("on a stream of GPU 0", cupr_pool_alloc(stream, pool, KIB, &block));
   OK(cupr_pool_alloc(far, pool, KIB, &block));
   store_and_check(far, block, KIB);
+  OK(cupr_pool_enable_peer(pool, gpu));
   cupr_pool_destroy(pool);
+  OK(cupr_device_sync(cupr_stream_device(far)));
   cupr_stream_destroy(far);
 }
 
@@ -79,5 +81,5 @@ TEST(a_gpu_reaches_itself) {
 }
 
 RUN_TESTS(CASE(a_kernel_reaches_a_peers_blocks_from_before_and_after_its_first_use),
-          CASE(a_peer_reaches_a_pool_that_lets_it_in),
+          CASE(a_kernel_reaches_a_block_of_a_peers_pool),
           CASE(without_peer_access_copies_are_right_and_launches_are_refused), CASE(a_gpu_reaches_itself))

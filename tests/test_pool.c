@@ -86,7 +86,7 @@ TEST(a_pool_stops_at_its_limit) {
   NEEDS_CUDA(12020);
   cupr_pool *const pool = new_pool(&(cupr_pool_options){.most_bytes = 64 * MIB});
   cupr_free(stream, take(stream, pool, 32 * MIB));
-  FAILS(CUPR_ERR_OUT_OF_MEMORY, "out of memory", cupr_pool_alloc(stream, pool, 200 * MIB, &(void *){0}));
+  FAILS(CUPR_ERR_OUT_OF_MEMORY, "whose limit is", cupr_pool_alloc(stream, pool, 200 * MIB, &(void *){0}));
   cupr_pool_destroy(pool);
 }
 

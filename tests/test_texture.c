@@ -234,6 +234,7 @@ TEST(mistakes_with_arrays_and_textures_are_refused) {
   REFUSED("device memory", cupr_texture_over_memory(gpu, pinned, 32, &IMAGE, NULL, &texture));
   OK(cupr_texture_create(floats, NULL, &texture));
   cupr_texture_destroy(texture);
+  REFUSED("not a live texture", cupr_texture_use(stream, texture));
   REFUSED("destroyed", CUPR_LAUNCH(stream, reader("read_2d"), CUPR_GRID(1, 1), texture, memory, memory));
   cupr_array_destroy(bytes);
   cupr_array_destroy(floats);

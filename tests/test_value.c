@@ -104,6 +104,33 @@ TEST(mistaken_words_are_refused) {
   cupr_free(stream, block);
 }
 
+TEST(nothing_else_is_made_to_wait_for_a_waiting_stream) {
+  enum { MANY = 40 };
+  cupr_stream *const other = new_stream();
+  unsigned *const go = new_counter();
+  cupr_array *array;
+  cupr_texture *texture;
+  OK(cupr_array_create(gpu, &(cupr_array_shape){CUPR_FORMAT_U8, .width = 1}, &array));
+  stall(stream);
+  void *const first = device_block(stream, KIB);
+  fill_bytes(stream, first, 1, KIB);
+  cupr_free(stream, first);
+  void *const reused = device_block(stream, KIB);
+  OK(cupr_stream_wait_value(stream, go, sizeof *go, CUPR_EQUAL, 1));
+  alarm(MANY);
+  for (int i = 0; i < MANY; i++) {
+    OK(cupr_texture_create(array, NULL, &texture));
+    if (i % 2) assert_true(cupr_texture_handle(texture));
+    cupr_texture_destroy(texture);
+  }
+  OK(cupr_fill(other, reused, "abc", 3, 1));
+  expect_contents(other, reused, "abc", 3);
+  alarm(0);
+  set(go, sizeof *go, 1);
+  cupr_array_destroy(array);
+  cupr_free(stream, reused);
+}
+
 RUN_TESTS(CASE(a_stream_waits_until_each_comparison_holds), CASE(a_word_in_device_memory_orders_two_streams),
           CASE(a_graph_waits_and_writes_at_each_launch), CASE(a_replay_does_not_hold_a_write_back),
-          CASE(mistaken_words_are_refused))
+          CASE(mistaken_words_are_refused), CASE(nothing_else_is_made_to_wait_for_a_waiting_stream))

@@ -28,7 +28,7 @@ WAITS = [
     Wait("stream/driver_pool.c", "stream_follow(stream, uses_of(uses)[i])", "0", "pool", "another_streams_*"),
     Wait("share/dlpack.c", "stream_follow(consumer, uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
     Wait("share/dlpack.c", "timeline_await(uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
-    Wait("share/dlpack.c", "driver_drain()", "0", "dlpack", "a_lent_block_*"),
+    Wait("share/dlpack.c", "devices_drain()", "0", "dlpack", "a_lent_block_*"),
     Wait("transfer/box.c", "const CUresult result = stream_drain(stream);", "const CUresult result = 0;", "pitched", "boxes_keep_*"),
     Wait("transfer/box.c", "? result : stream_drain(stream)", "? result : 0", "pitched", "boxes_keep_*"),
     Wait("transfer/box.c", "timeline_behind_host_call(stream->line)", "0", "pitched", "boxes_keep_*"),

@@ -14,7 +14,8 @@ typedef struct cupr_pool_options {
 /** A new pool, to be ended with cupr_pool_destroy. */
 CUPR_CHECKED cupr_status cupr_pool_create(cupr_device *device, const cupr_pool_options *options, cupr_pool **pool);
 
-/** Wraps another library's pool, which must outlive the wrapper. NULL is the GPU's default pool, cudaMallocAsync's. */
+/** Wraps another library's pool, which must outlive the wrapper and its blocks. NULL is the GPU's default pool,
+ * cudaMallocAsync's. */
 CUPR_CHECKED cupr_status cupr_pool_borrow(cupr_device *device, struct CUmemPoolHandle_st *handle, cupr_pool **pool);
 
 /** The CUmemoryPool, which stays the pool's. */
@@ -23,7 +24,7 @@ CUPR_API struct CUmemPoolHandle_st *cupr_pool_handle(const cupr_pool *pool);
 /** A device block in stream order, which is checked, tracked and freed as one from cupr_alloc is. */
 CUPR_CHECKED cupr_status cupr_pool_alloc(cupr_stream *stream, cupr_pool *pool, size_t bytes, void **memory);
 
-/** Lets another GPU's kernels use the pool's memory. CUPR_ERR_UNSUPPORTED if it has no peer access. */
+/** cupr_peer_enable for the pool's memory. CUPR_ERR_UNSUPPORTED if it has no peer access. */
 CUPR_CHECKED cupr_status cupr_pool_enable_peer(cupr_pool *pool, cupr_device *peer);
 
 /** Gives back idle memory past keep_bytes. A block is idle once a sync has followed its free. */

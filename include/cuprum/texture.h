@@ -39,7 +39,7 @@ CUPR_CHECKED cupr_status cupr_texture_over_memory(cupr_device *device, const voi
 CUPR_CHECKED cupr_status cupr_surface_create(cupr_array *array, cupr_texture **surface);
 
 /** The CUtexObject or CUsurfObject, for a field of a struct or for other code. It stays the texture's. */
-CUPR_API unsigned long long cupr_texture_handle(const cupr_texture *texture);
+CUPR_API unsigned long long cupr_texture_handle(cupr_texture *texture);
 
 /** Declares a use by that handle, as cupr_memory_use does. A graph keeps only the textures that it is told of. */
 CUPR_CHECKED cupr_status cupr_texture_use(cupr_stream *stream, cupr_texture *texture);

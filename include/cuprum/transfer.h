@@ -22,9 +22,9 @@ enum { CUPR_MAX_PIECES = 1 << 24 };
  * If any piece is refused, none is queued. */
 CUPR_CHECKED cupr_status cupr_copy_batch(cupr_stream *stream, const cupr_piece *pieces, size_t count);
 
-/** Copy between memory of any kind and an open file, at an offset; the file's own position does not move. For a pipe or
- * socket the offset is 0. The file is finished with on return. A file that ends too soon, a full disk or a closed pipe
- * is CUPR_ERR_IO. These can't be captured. */
+/** Copy between memory of any kind and an open file, at an offset; the file's own position does not move, unless it was
+ * opened to append. For a pipe or socket the offset is 0. The file is finished with on return. A file that ends too
+ * soon, a full disk or a closed pipe is CUPR_ERR_IO. These can't be captured. */
 CUPR_CHECKED cupr_status cupr_copy_from_file(cupr_stream *stream, void *to, int descriptor, uint64_t offset,
                                              size_t bytes);
 CUPR_CHECKED cupr_status cupr_copy_to_file(cupr_stream *stream, int descriptor, uint64_t offset, const void *from,

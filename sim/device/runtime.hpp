@@ -143,13 +143,13 @@ template <class... A> auto pointer_type(void (*)(A...)) -> void (*)(A...);
 template <class T, size_t = sizeof(T)> T *pointer_type(T *);
 
 // A name expression stands for a variable, or for a kernel. A template's launch bounds are not known here.
-template <class T, T address> struct named : sim_place {
+template <class T, T target> struct named : sim_place {
   explicit named(unsigned long index) {
-    static_cast<sim_place &>(*this) = {cupr_sim_module.named, (const volatile void *)address, 0, index};
+    static_cast<sim_place &>(*this) = {cupr_sim_module.named, (const volatile void *)target, 0, index};
     cupr_sim_module.named = this;
   }
 };
-template <class T, T address> struct expression : named<T, address> { using named<T, address>::named; };
+template <class T, T target> struct expression : named<T, target> { using named<T, target>::named; };
 template <class... A, void (*entry)(A...)>
 struct expression<void (*)(A...), entry> : named<void (*)(A...), entry>, kernel<void (*)(A...), entry> {
   explicit expression(unsigned long index)

@@ -86,7 +86,7 @@ void retired_keep_few(cupr_device *device) {
   ledger_lock();
   for (const retiree *item = retirees[device->ordinal]; item && count <= FEW; item = item->next) count += !item->prompt;
   ledger_unlock();
-  if (count > FEW)
+  if (count > FEW && !timelines_wait_for_values())
     collect(device, false, false);
   else
     retired_collect_if_quiet(device);

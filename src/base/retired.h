@@ -40,7 +40,7 @@ CUresult retired_collect(cupr_device *device, bool wait);
 /* The same without any waiting: only the prompt ones, unless none of our work is left on the GPU. */
 void retired_collect_if_quiet(cupr_device *device);
 
-/* Before a new driver allocation: the same, but all of them if many are waiting. */
+/* Before a new driver allocation: the same, but all of them if many are waiting and no stream waits for a value. */
 void retired_keep_few(cupr_device *device);
 
 /* Only the prompt ones. */

@@ -139,13 +139,23 @@ static CUresult query_fences(timeline *line, uint64_t up_to) {
   return CUDA_SUCCESS;
 }
 
-/* With no room left, the newest fence moves forward, which only makes its waiters wait longer. */
+/* With no room left, the newest fence that may moves forward, which only makes its waiters wait longer. */
+static void bring_one_forward(timeline *line) {
+  unsigned index = TIMELINE_FENCES - 1;
+  while (index && fence_at(line, index)->firm) index--;
+  const fence spare = *fence_at(line, index);
+  for (; index + 1 < TIMELINE_FENCES; index++) *fence_at(line, index) = *fence_at(line, index + 1);
+  *fence_at(line, index) = spare;
+  line->fence_count--;
+}
+
 static CUresult record_fence(timeline *line) {
   /* Another thread's per-thread stream has no handle here, but the legacy stream waits for it. */
   CUstream stream = line->thread && line->thread != os_thread_id() ? CU_STREAM_LEGACY : line->handle;
   if (!stream || (timeline_may_capture(line) && driver_capturing(stream))) return RESULT_UNORDERED;
   if (line->fence_count == TIMELINE_FENCES) query_fences(line, UINT64_MAX);
-  const unsigned index = line->fence_count - (line->fence_count == TIMELINE_FENCES);
+  if (line->fence_count == TIMELINE_FENCES) bring_one_forward(line);
+  const unsigned index = line->fence_count;
   fence *const newest = fence_at(line, index);
   const uint64_t number = timeline_sent(line);
   CUresult result = newest->event ? CUDA_SUCCESS : cu.cuEventCreate(&newest->event, CU_EVENT_DISABLE_TIMING);
@@ -153,6 +163,7 @@ static CUresult record_fence(timeline *line) {
   /* Other code may have begun a capture since we asked. The record then went into it, and orders nothing. */
   const bool captured = line->exposed && driver_capturing(stream);
   newest->number = number;
+  newest->firm = false;
   line->fence_count = captured ? index : index + 1;
   return captured ? RESULT_UNORDERED : CUDA_SUCCESS;
 }
@@ -209,6 +220,25 @@ CUresult timeline_await(use point) {
   if (!(result = ON_DEVICE(point.timeline->device, cu.cuEventSynchronize(found.event))))
     timeline_finish((use){point.timeline, found.number});
   return result;
+}
+
+static CUresult fence_firmly(timeline *line) {
+  fence found;
+  const CUresult result = find_fence((use){line, timeline_sent(line)}, &found);
+  if (line->fence_count) fence_at(line, line->fence_count - 1)->firm = true;
+  return result;
+}
+
+CUresult timeline_fence_firmly(timeline *line) { return WITH_FENCES(line, fence_firmly(line)); }
+
+atomic_bool graphs_wait_for_values;
+
+bool timelines_wait_for_values(void) {
+  for (timeline *line = timelines; line; line = line->next) {
+    if (line->value_wait > line->finished) timeline_poll(line, false);
+    if (line->value_wait > line->finished) return true;
+  }
+  return graphs_wait_for_values;
 }
 
 static CUresult enter_capture(timeline *line) {

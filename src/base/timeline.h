@@ -23,6 +23,7 @@ typedef struct use {
 typedef struct fence {
   CUevent event;
   uint64_t number; /* all work up to this one comes before the event */
+  bool firm;       /* a wait for a value follows it, so it must not move forward */
 } fence;
 
 struct work;
@@ -48,6 +49,7 @@ struct timeline {
   /* Written under the ledger. */
   _Atomic uint64_t issued;
   _Atomic uint64_t host_call;       /* the last work that is a host call, or waits behind one */
+  _Atomic uint64_t value_wait;      /* the last wait for a value */
   use after[TIMELINE_PREDECESSORS]; /* points that all later work is known to follow; forgetting one is safe */
   unsigned next_forgotten;
   uint64_t closed_exposed;   /* the last number of the latest stream that was exposed when it was destroyed */
@@ -150,6 +152,15 @@ void timeline_poll(timeline *line, bool callers);
 
 /* Waits on the host. */
 CUresult timeline_await(use point);
+
+/* Before a wait for a value. Fences the work so far, so that nothing which must follow that work follows the wait too.
+ */
+CUresult timeline_fence_firmly(timeline *line);
+/* Whether any stream may be waiting for a value. Its writer could be anyone, so housekeeping must not wait for a GPU
+ * then. */
+bool timelines_wait_for_values(void);
+/* Set once a graph has such a wait, whose launches are not followed. */
+extern atomic_bool graphs_wait_for_values;
 
 /* Whether a host call may still be ahead of work queued now. */
 bool timeline_behind_host_call(const timeline *line);

@@ -1,6 +1,5 @@
 /* Checking arguments against a kernel's parameters, and finding the blocks that they point into. */
 #include "launch/launch.h"
-#include "memory/mapping.h"
 #include "memory/place.h"
 #include "memory/texture.h"
 #include "os/pages.h"
@@ -87,7 +86,7 @@ SLOW_PATH static cupr_status check_foreign_pointer(const cupr_kernel *kernel, si
     return REFUSE("argument %zu of %s, %p, points to memory that has been freed, or past the end of its block",
                   index + 1, kernel->name, pointer);
   if (place_is_remote(&found, device))
-    return CHECK(peer_open(device, found.device),
+    return CHECK(place_open_remote(&found, device),
                  "argument %zu of %s, %p, is memory of GPU %d, and the kernel runs on GPU %d", index + 1, kernel->name,
                  pointer, found.device->ordinal, device->ordinal);
   if (device->reaches_pageable) return CUPR_OK;

@@ -116,7 +116,7 @@ static bool move_piece(pool *in, timeline *line, block *gap, size_t offset) {
   const bool moved = donor && !mapping_move(device, gap->start + offset, donor->start);
   ledger_lock();
   if (moved) {
-    retiring_init(&left->life, device, close_vacancy, false);
+    retiring_init(&left->life, device, close_vacancy, true);
     left->pool = in;
     left->part = donor;
     uses_add(&left->life.resource.uses, (use){line, donor->last_use}); /* fits inline */

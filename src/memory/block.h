@@ -40,7 +40,9 @@ typedef struct segment {
   struct pool *pool; /* NULL for a dedicated block */
   block *first;
   retiree retiree;
-  keep owner; /* the module of a variable */
+  keep owner;           /* the module of a variable, or the pool of a pool's block */
+  size_t most_bytes;    /* of a growable block */
+  os_spinlock resizing; /* such a block's sizes stay put while it is held */
 
   /* Live blocks by the granule that they start in, and two levels of bits to find the nearest one below. */
   unsigned granule_shift;
@@ -58,6 +60,7 @@ struct block {
   /* While live. */
   uintptr_t address; /* the user's: above `start` only for alignment */
   size_t requested;
+  uint32_t loans; /* how many of its holds are exported tensors' */
   timeline *home; /* the stream that it was allocated on */
 
   /* While in a heap. */

@@ -49,7 +49,7 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
                              in,
                              options ? options->hint : CUPR_HINT_NONE,
                              options && options->write_combined,
-                             options && options->shareable};
+                             .shareable = options && options->shareable};
   if (request->hint || request->write_combined || request->shareable || settings.no_memory_cache) request->pool = NULL;
   if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
     return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
@@ -141,8 +141,9 @@ bool cache_outgrown(const cache_request *request, const timeline *line) {
   ledger_unlock();
   const size_t peak = max_size(stats.peak_bytes, stats.used_bytes + request->bytes);
   const size_t slack = max_size(peak / SLACK_SHARE_OF_PEAK, max_size(PIPELINE_DEPTH * request->bytes, HARMLESS_SLACK));
-  return stats.held_bytes + request->bytes > peak + slack ||
-         busy > request->device->info.total_bytes / BACKLOG_SHARE_OF_GPU;
+  return (stats.held_bytes + request->bytes > peak + slack ||
+          busy > request->device->info.total_bytes / BACKLOG_SHARE_OF_GPU) &&
+         !timelines_wait_for_values();
 }
 
 void cache_blockers(const cache_request *request, const timeline *line, bool all, use_set *blockers) {

@@ -12,6 +12,8 @@ typedef struct cache_request {
   struct pool *pool; /* NULL for a block that is never cached */
   cupr_memory_hint hint;
   bool write_combined, shareable;
+  resource *owner;   /* what a dedicated block keeps */
+  size_t most_bytes; /* of a growable one */
 } cache_request;
 
 /* Checks a user's request, which is not for zero bytes. */

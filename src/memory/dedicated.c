@@ -15,29 +15,33 @@ backing dedicated_drop(block *freed) {
   ledger_lock();
   uses_clear(&freed->resource.uses);
   freed->segment->account->stats.held_bytes -= freed->bytes;
+  keep owner = freed->segment->owner;
   const backing memory = index_drop_segment(freed->segment);
   ledger_unlock();
+  keep_drop(&owner, NULL);
   return memory;
 }
 
 static CUresult dispose(void *freed) {
-  keep owner = ((block *)freed)->segment->owner;
   const backing memory = dedicated_drop(freed);
-  keep_drop(&owner, NULL);
   return backing_put(&memory);
 }
 
 static CUresult adopt(const cache_request *request, const backing *got, size_t held, use ready, bool hint_skipped,
                       void **memory) {
   account *const owner = request->account;
+  keep kept = {0};
   ledger_lock();
-  segment *const made = index_add_segment(got, owner, NULL, ONE_GRANULE);
+  segment *const made =
+      !request->owner || keep_add(&kept, request->owner) ? index_add_segment(got, owner, NULL, ONE_GRANULE) : NULL;
   if (made) {
     block *const whole = made->first;
     made->retiree = (retiree){.device = got->device, .resource = &whole->resource, .dispose = dispose, .owner = whole};
     made->hint = request->hint;
     made->hint_skipped = hint_skipped;
     made->shareable = request->shareable;
+    made->owner = kept;
+    made->most_bytes = request->most_bytes;
     whole->bytes = held;
     whole->last_use = ready.number;
     owner->stats.driver_allocations++;
@@ -45,6 +49,7 @@ static CUresult adopt(const cache_request *request, const backing *got, size_t h
   }
   ledger_unlock();
   if (made) return CUDA_SUCCESS;
+  keep_drop(&kept, NULL);
   backing_put(got);
   account_refund(owner, held);
   return RESULT_NO_HOST_MEMORY;
@@ -56,20 +61,13 @@ CUresult dedicated_adopt(const cache_request *request, const backing *got, size_
 
 CUresult dedicated_stand_in(const backing *memory, cupr_memory_kind kind, size_t offset, resource *owner) {
   static account nobodys[] = {{.kind = CUPR_MEMORY_DEVICE}, {.kind = CUPR_MEMORY_MANAGED}};
-  const cache_request request = {memory->device, &nobodys[kind], memory->bytes - offset, .alignment = 1};
-  keep kept = {0};
-  void *start;
+  const cache_request request = {memory->device, &nobodys[kind], memory->bytes - offset, .alignment = 1,
+                                 .owner = owner};
+  const CUresult result = dedicated_adopt(&request, memory, 0, (use){0}, &(void *){0});
   ledger_lock();
-  const bool held = !owner || keep_add(&kept, owner);
+  if (!result) index_segment(memory->base)->first->address += offset;
   ledger_unlock();
-  const CUresult result = held ? dedicated_adopt(&request, memory, 0, (use){0}, &start) : RESULT_NO_HOST_MEMORY;
-  if (result) return keep_drop(&kept, NULL), result;
-  ledger_lock();
-  segment *const made = index_segment(memory->base);
-  made->first->address += offset;
-  made->owner = kept;
-  ledger_unlock();
-  return CUDA_SUCCESS;
+  return result;
 }
 
 void dedicated_end_stand_in(const void *memory) {

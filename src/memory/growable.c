@@ -6,8 +6,6 @@
 #include "memory/mapping.h"
 #include "memory/pool.h"
 
-static os_mutex lock = OS_MUTEX_INIT; /* one resize at a time, so a block's sizes stay put while it is held */
-
 static void set_sizes(block *live, size_t requested, size_t mapped) {
   account *const owner = live->segment->account;
   ledger_lock();
@@ -47,8 +45,9 @@ static CUresult shrink(block *live, size_t bytes) {
 
 static cupr_status resize(block *live, size_t bytes, bool held_by_others) {
   const backing *const reserved = &live->segment->memory;
-  if (bytes > reserved->bytes)
-    return REFUSE("cannot grow a block to %zu bytes: it was allocated for at most %zu", bytes, reserved->bytes);
+  if (bytes > live->segment->most_bytes)
+    return REFUSE("cannot grow a block to %zu bytes: it was allocated for at most %zu", bytes,
+                  live->segment->most_bytes);
   if (bytes < live->requested && held_by_others)
     return REFUSE("cannot shrink a block that a graph, texture or tensor holds. Destroy that, and sync the device");
   return CHECK(bytes < live->requested ? shrink(live, bytes) : WITH_ROOM(reserved->device, grow(live, bytes)),
@@ -67,10 +66,10 @@ cupr_status cupr_memory_resize(void *memory, size_t bytes) {
   ledger_unlock();
   if (!growable)
     return REFUSE("cannot resize %p: it is not the start of a live block from cupr_alloc_growable", memory);
-  os_mutex_lock(&lock);
-  const cupr_status status =
-      held ? resize(live, bytes, held_by_others) : CHECK(RESULT_NO_HOST_MEMORY, "cannot resize %p", memory);
-  os_mutex_unlock(&lock);
+  if (!held) return CHECK(RESULT_NO_HOST_MEMORY, "cannot resize %p", memory);
+  os_spin_lock(&live->segment->resizing);
+  const cupr_status status = resize(live, bytes, held_by_others);
+  os_spin_unlock(&live->segment->resizing);
   keep_drop(&kept, NULL);
   return status;
 }
@@ -88,6 +87,7 @@ cupr_status cupr_alloc_growable(cupr_device *device, size_t bytes, size_t most_b
     return FAIL(CUPR_ERR_UNSUPPORTED, "GPU %d has no virtual memory, which a growable block needs", device->ordinal);
   cache_request request;
   CUPR_TRY(cache_plan(device, 0, NULL, &request));
+  request.most_bytes = most_bytes;
   retired_keep_few(device);
   backing reserved;
   CUresult result = backing_reserve(device, round_up(max_size(most_bytes, 1), unit), &reserved);

@@ -140,6 +140,18 @@ SLOW_PATH CUresult peer_open(cupr_device *reader, cupr_device *owner) {
   return has_context ? has_context : LOCKED_ON(reader, open_to(reader, owner));
 }
 
+CUresult peer_open_pool(const cupr_device *reader, cupr_pool *from) {
+  const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, reader->handle}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  int can = 0;
+  if (reader == from->device || from->reached_by & bit_of(reader)) return CUDA_SUCCESS;
+  CUresult result = cu.cuDeviceCanAccessPeer(&can, reader->handle, from->device->handle);
+  if (!result)
+    result = can ? ON_DEVICE(from->device, cu.cuMemPoolSetAccess(from->handle, &access, 1))
+                 : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  if (!result) from->reached_by |= bit_of(reader);
+  return result;
+}
+
 void peers_connect(cupr_device *one, cupr_device *other) {
   peer_open(one, other);
   peer_open(other, one);

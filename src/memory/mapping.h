@@ -2,7 +2,7 @@
 #ifndef MEMORY_MAPPING_H
 #define MEMORY_MAPPING_H
 
-#include "base/device.h"
+#include "base/retired.h"
 
 /* The size of piece that is worth mapping at once, or 0 if this driver or GPU has no virtual memory. */
 size_t mapping_piece(const cupr_device *device);
@@ -18,6 +18,17 @@ CUresult mapping_remove(cupr_device *device, uintptr_t address, size_t bytes);
 
 /* Lets the reader's kernels and copies reach all of the owner's memory, present and future, but for driver pools'. */
 CUresult peer_open(cupr_device *reader, cupr_device *owner);
+/* Its blocks keep it. */
+struct cupr_pool {
+  retiring life;
+  cupr_device *device;
+  CUmemoryPool handle;
+  bool borrowed;
+  size_t most_bytes;
+  _Atomic uint64_t reached_by;
+};
+
+CUresult peer_open_pool(const cupr_device *reader, cupr_pool *from);
 /* Both ways, where that can be had. A copy is right either way. */
 void peers_connect(cupr_device *one, cupr_device *other);
 

@@ -1,6 +1,7 @@
 #include "memory/place.h"
 
 #include "memory/index.h"
+#include "memory/mapping.h"
 #include "os/pages.h"
 
 const char *kind_name(cupr_memory_kind kind) {
@@ -51,9 +52,16 @@ resource *place_block(uintptr_t address, const cupr_device *device, bool *plain)
   if (!found) return NULL;
   in = found->segment;
   *plain = in->kind == CUPR_MEMORY_DEVICE
-               ? in->memory.device == device || in->memory.device->reached_by >> device->ordinal & 1
+               ? in->memory.device == device ||
+                     (in->memory.device->reached_by >> device->ordinal & 1 && in->memory.source != BACKING_POOL)
                : in->kind != CUPR_MEMORY_PAGEABLE || device->reaches_pageable;
   return &found->resource;
+}
+
+CUresult place_open_remote(const place *found, cupr_device *device) {
+  const segment *const in = ((const block *)found->block)->segment;
+  return in->memory.source == BACKING_POOL ? peer_open_pool(device, (cupr_pool *)in->owner.holds->resource)
+                                           : peer_open(device, found->device);
 }
 
 /* The type alone would call managed memory "device". */
@@ -78,7 +86,13 @@ static cupr_status check_foreign_range(cupr_device *device, place *found, size_t
   CUresult result = place_identify(device, found);
   if (!result && found->kind != CUPR_MEMORY_PAGEABLE) result = place_identify(device, &last);
   CUPR_TRY(CHECK(result, "cannot identify %s", role));
-  if (found->kind == CUPR_MEMORY_PAGEABLE || last.kind == found->kind) return CUPR_OK;
+  /* Pinned at both ends, it may yet be two registrations, or have a gap. */
+  driver_pointer_facts first = {0};
+  if (found->kind == CUPR_MEMORY_PINNED && last.kind == found->kind && bytes > 1)
+    driver_locate_pointer(found->address, &first);
+  const uintptr_t in_first = (first.on_device ? first.on_device : found->address) - first.base;
+  const bool in_one = !first.base || in_first >= first.bytes || bytes <= first.bytes - in_first;
+  if (found->kind == CUPR_MEMORY_PAGEABLE || (last.kind == found->kind && in_one)) return CUPR_OK;
   if (found->kind != CUPR_MEMORY_PINNED || !os_readable((const void *)last.address))
     return REFUSE("%s, %zu bytes at %p, runs past the end of its %s memory", role, bytes, (void *)found->address,
                   kind_name(found->kind));

@@ -30,6 +30,8 @@ static inline bool on_host(const place *found) {
 static inline bool place_is_remote(const place *found, const cupr_device *device) {
   return found->block && found->kind == CUPR_MEMORY_DEVICE && found->device != device;
 }
+/* Lets the device's kernels reach such a place. */
+CUresult place_open_remote(const place *found, cupr_device *device);
 /* Asks the driver for the kind of a place that is not ours. */
 CUresult place_identify(cupr_device *device, place *foreign);
 

@@ -67,7 +67,9 @@ cupr_status cupr_pointer_describe(const void *pointer, cupr_pointer_info *info) 
   const block *const live = index_block(address, &in);
   if (live && in) *info = describe_block(live, address);
   ledger_unlock();
-  if (in) return live ? CUPR_OK : REFUSE("%p has been freed, or is past the end of its block", pointer);
+  place gone = {.address = address};
+  if (!in && !live) places_find(&gone, 1);
+  if (in || gone.dead) return live ? CUPR_OK : REFUSE("%p has been freed, or is past the end of its block", pointer);
   return describe_foreign(address, info);
 }
 

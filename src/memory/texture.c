@@ -56,7 +56,7 @@ static void discard(cupr_texture *texture) {
 
 /* Kernels may have the handle from a struct, or from other code. */
 static CUresult destroy(const cupr_texture *texture) {
-  const CUresult result = driver_drain();
+  const CUresult result = texture->exposed ? driver_drain() : CUDA_SUCCESS;
   return result ? result : (texture->surface ? cu.cuSurfObjectDestroy : cu.cuTexObjectDestroy)(texture->handle);
 }
 
@@ -182,9 +182,15 @@ cupr_status cupr_texture_over_memory(cupr_device *device, const void *memory, si
                full.width, full.height);
 }
 
-unsigned long long cupr_texture_handle(const cupr_texture *texture) { return texture ? texture->handle : 0; }
+unsigned long long cupr_texture_handle(cupr_texture *texture) {
+  if (!texture) return 0;
+  texture->exposed = true;
+  return texture->handle;
+}
 
 void cupr_texture_destroy(cupr_texture *texture) {
   bool live;
-  if (texture && !process_barred() && texture_at(texture, &live) && live) retiring_end(&texture->life);
+  if (!texture || process_barred() || !texture_at(texture, &live) || !live) return;
+  texture->life.retiree.prompt = !texture->exposed;
+  retiring_end(&texture->life);
 }

@@ -12,6 +12,7 @@ struct cupr_texture {
   cupr_device *device;
   CUtexObject handle;
   bool surface;
+  atomic_bool exposed; /* its handle has been taken */
   keep source;
   cupr_texture *next_spare;
 };

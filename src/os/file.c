@@ -85,7 +85,7 @@ int os_file_move(int descriptor, bool writing, char *memory, size_t bytes, int64
     if (moved == 0) return OS_END_OF_FILE;
     if (moved > 0)
       done += (size_t)moved;
-    else if (errno == EAGAIN)
+    else if (errno == EAGAIN && fcntl(descriptor, F_GETFL) & O_NONBLOCK)
       poll(&(struct pollfd){descriptor, writing ? POLLOUT : POLLIN, 0}, 1, -1);
     else if (errno != EINTR)
       return errno;

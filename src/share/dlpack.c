@@ -3,7 +3,6 @@
 #include "stream/capture.h"
 
 #include <cuprum/dlpack.h>
-#include <cuprum/pointer.h>
 #include <string.h>
 
 #ifdef HAVE_DLPACK
@@ -42,11 +41,13 @@ static cupr_status measure(const cupr_tensor *tensor, reach *found) {
   return overflow && !empty ? REFUSE("the tensor's size overflows") : CUPR_OK;
 }
 
-/* Consumers run the deleter with their own work still queued, on streams that we can't see. */
+/* Consumers run the deleter with their own work still queued, on streams that we can't see, of any GPU. */
 static CUresult dispose(void *owner) {
   loan *const over = owner;
-  cupr_device *const device = over->life.retiree.device;
-  const CUresult result = over->block.count ? ON_DEVICE(device, driver_drain()) : CUDA_SUCCESS;
+  const CUresult result = over->block.count ? devices_drain() : CUDA_SUCCESS;
+  ledger_lock();
+  if (over->block.count) ((block *)over->block.holds->resource)->loans--;
+  ledger_unlock();
   keep_drop(&over->block, NULL);
   free(over);
   return result;
@@ -84,7 +85,8 @@ static loan *new_loan(const cupr_tensor *tensor, const place *memory, cupr_devic
  * other code may have queued work on the stream that the block was allocated on. */
 static bool add_unseen_uses(const block *lent, use_set *uses) {
   for (timeline *line = timeline_first(); line; line = line->next)
-    if ((lent->resource.holds && line->device == lent->segment->memory.device) || (line == lent->home && line->exposed))
+    if ((lent->resource.holds > lent->loans && line->device == lent->segment->memory.device) ||
+        (line == lent->home && line->exposed))
       if (!uses_add(uses, timeline_now(line))) return false;
   return true;
 }
@@ -94,6 +96,7 @@ static CUresult hold_and_order(loan *made, const place *memory, cupr_stream *con
   ledger_lock();
   const bool noted = uses_add_all(&uses, &memory->block->uses) &&
                      add_unseen_uses((const block *)memory->block, &uses) && keep_add(&made->block, memory->block);
+  if (noted) ((block *)memory->block)->loans++;
   uses_close(&uses);
   ledger_unlock();
   CUresult result = noted ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
@@ -152,11 +155,17 @@ cupr_status cupr_dlpack_import(const struct DLManagedTensor *managed, cupr_tenso
                              given->strides,
                              {0}};
   reach whole;
-  cupr_pointer_info info;
   CUPR_TRY(measure(&found, &whole));
-  if (whole.bytes) CUPR_TRY(cupr_pointer_describe(found.data, &info));
-  if (whole.bytes && type == kDLCUDA && info.kind == CUPR_MEMORY_PAGEABLE)
-    return REFUSE("the tensor says that it is on a GPU, but CUDA does not know %p. It may have been freed", found.data);
+  place memory = {.address = (uintptr_t)found.data - whole.below};
+  if (whole.bytes) {
+    CUPR_TRY(process_start());
+    places_find(&memory, 1);
+    CUPR_TRY(place_check_range(device_in_use(), &memory, whole.bytes, "the tensor"));
+    if (type == kDLCUDA ? memory.kind == CUPR_MEMORY_PAGEABLE : memory.kind == CUPR_MEMORY_DEVICE)
+      return REFUSE("the tensor says that it is %s, but %p is %s",
+                    type == kDLCUDA ? "on a GPU" : "where the CPU can reach it", found.data,
+                    type == kDLCUDA ? "memory that CUDA does not know. It may have been freed" : "device memory");
+  }
   *tensor = found;
   return CUPR_OK;
 }

@@ -2,7 +2,6 @@
 #include "stream/alloc.h"
 
 #include "memory/dedicated.h"
-#include "memory/mapping.h"
 #include "memory/place.h"
 #include "memory/texture.h"
 
@@ -42,7 +41,7 @@ SLOW_PATH static CUresult alloc_on_miss(cupr_stream *stream, cache_request *requ
   if (thrifty &&
       ((*memory = take_busy(stream, request, false, false)) || (*memory = take_busy(stream, request, false, true))))
     return CUDA_SUCCESS;
-  if (thrifty) retired_keep_few(request->device);
+  if (thrifty) retired_collect_prompt(request->device);
   const CUresult result = cache_grow(request, line, thrifty, memory);
   if (!out_of_memory(result)) return result;
   if ((*memory = cache_take_after_polling(request, line, true)) ||
@@ -144,12 +143,14 @@ cupr_status cupr_memory_use(cupr_stream *stream, const void *memory) {
   places_find(&found, 1);
   if (found.dead) return REFUSE("cannot declare a use of %p: it has been freed", memory);
   if (!found.block) return CUPR_OK;
-  if (place_is_remote(&found, stream->device)) peer_open(stream->device, found.device);
+  if (place_is_remote(&found, stream->device)) place_open_remote(&found, stream->device);
   return CHECK(stream_use(stream, found.block), "cannot declare a use of %p", memory);
 }
 
 cupr_status cupr_texture_use(cupr_stream *stream, cupr_texture *texture) {
   NEED_STREAM(stream);
-  NEED(texture);
+  bool live;
+  if (!texture_at(texture, &live) || !live)
+    return REFUSE("cannot declare a use of %p: it is not a live texture", (void *)texture);
   return CHECK(stream_use(stream, &texture->life.resource), "cannot declare a use of a texture");
 }

@@ -1,17 +1,11 @@
 /* The driver's memory pools. Each of their blocks is a dedicated one of ours, which comes and goes in stream order. */
 #include "memory/backing.h"
 #include "memory/dedicated.h"
+#include "memory/mapping.h"
 #include "memory/pool.h"
 #include "stream/alloc.h"
 
-#include <cuprum/peer.h>
 #include <cuprum/pool.h>
-
-struct cupr_pool {
-  cupr_device *device;
-  CUmemoryPool handle;
-  bool borrowed;
-};
 
 static cupr_status check_support(const cupr_device *device) {
   CUPR_TRY(CHECK(device_barred(device), "cannot use a pool of GPU %d", device->ordinal));
@@ -21,9 +15,18 @@ static cupr_status check_support(const cupr_device *device) {
              : FAIL(CUPR_ERR_UNSUPPORTED, "GPU %d has no driver pools. Use cupr_alloc", device->ordinal);
 }
 
+/* The driver keeps a pool until its queued frees are done. */
+static CUresult dispose(void *owner) {
+  cupr_pool *const over = owner;
+  const CUresult result = over->borrowed ? CUDA_SUCCESS : ON_DEVICE(over->device, cu.cuMemPoolDestroy(over->handle));
+  free(over);
+  return result;
+}
+
 static CUresult wrap(const cupr_pool *model, cupr_pool **made) {
   if (!(*made = malloc(sizeof **made))) return RESULT_NO_HOST_MEMORY;
   **made = *model;
+  retiring_init(&(*made)->life, model->device, dispose, true);
   return CUDA_SUCCESS;
 }
 
@@ -31,7 +34,7 @@ static CUresult create(cupr_device *device, const cupr_pool_options *options, cu
   const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, device->handle},
                                      .maxSize = options->most_bytes};
-  cupr_pool model = {.device = device};
+  cupr_pool model = {.device = device, .most_bytes = options->most_bytes};
   cuuint64_t kept = options->keep_bytes ? options->keep_bytes : UINT64_MAX;
   CUresult result = cu.cuMemPoolCreate(&model.handle, &properties);
   if (result) return result;
@@ -57,8 +60,8 @@ cupr_status cupr_pool_borrow(cupr_device *device, struct CUmemPoolHandle_st *han
   CUPR_TRY(check_support(device));
   const CUresult result =
       handle ? CUDA_SUCCESS : ON_DEVICE(device, cu.cuDeviceGetDefaultMemPool(&handle, device->handle));
-  return CHECK(result ? result : wrap(&(cupr_pool){device, handle, true}, made), "cannot borrow a pool of GPU %d",
-               device->ordinal);
+  return CHECK(result ? result : wrap(&(cupr_pool){.device = device, .handle = handle, .borrowed = true}, made),
+               "cannot borrow a pool of GPU %d", device->ordinal);
 }
 
 struct CUmemPoolHandle_st *cupr_pool_handle(const cupr_pool *from) {
@@ -92,10 +95,13 @@ cupr_status cupr_pool_alloc(cupr_stream *stream, cupr_pool *from, size_t bytes, 
   cache_request request;
   CUPR_TRY(cache_plan(from->device, bytes, NULL, &request));
   if (!bytes) return CUPR_OK;
+  request.owner = &from->life.resource;
   capture *open;
   CUresult result = capture_of(stream, &open);
   if (!result) result = WITH_ROOM(from->device, alloc(stream, from, &request, open, memory));
   if (!result && open) result = alloc_join_capture(open, stream, memory);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && from->most_bytes)
+    return CHECK(result, "cannot allocate %zu bytes from a pool whose limit is %zu", bytes, from->most_bytes);
   return result ? cache_fail(&request, result) : CUPR_OK;
 }
 
@@ -119,11 +125,7 @@ SLOW_PATH void driver_pool_free(cupr_stream *stream, block *freed) {
 cupr_status cupr_pool_enable_peer(cupr_pool *from, cupr_device *peer) {
   NEED(from);
   NEED(peer);
-  cupr_peer_info link;
-  CUPR_TRY(cupr_peer_describe(peer, from->device, &link));
-  const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, peer->handle}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  return CHECK(link.reachable ? ON_DEVICE(from->device, cu.cuMemPoolSetAccess(from->handle, &access, 1))
-                              : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED,
+  return CHECK(process_barred() ? process_barred() : peer_open_pool(peer, from),
                "cannot let GPU %d reach a pool of GPU %d", peer->ordinal, from->device->ordinal);
 }
 
@@ -151,6 +153,7 @@ cupr_status cupr_pool_statistics(const cupr_pool *from, cupr_pool_stats *stats) 
 
 void cupr_pool_destroy(cupr_pool *from) {
   if (!from || process_barred()) return;
-  if (!from->borrowed) ON_DEVICE(from->device, cu.cuMemPoolDestroy(from->handle));
-  free(from);
+  cupr_device *const device = from->device;
+  retiring_end(&from->life);
+  retired_collect_prompt(device);
 }

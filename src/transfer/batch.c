@@ -31,10 +31,11 @@ typedef struct batch {
   const cupr_piece *pieces;
   size_t count, packed_count;
   unsigned char *roads;
-  resource **touched; /* the first is for the kernel's module */
+  resource **blocks;  /* two for each piece */
+  resource **touched; /* by one slot; the first is for the kernel's module */
   uint32_t touched_count;
   uintptr_t host_window; /* one that is known to hold host memory, or 0 */
-  bool idle, capturing;
+  bool idle, capturing, pageable;
 } batch;
 
 /* Asking the driver about each piece would take longer than copying it. Pinned memory that passes for pageable is read
@@ -56,10 +57,10 @@ static bool kernel_reaches(const batch *whole, const place *end) {
          (end->kind != CUPR_MEMORY_DEVICE || end->device == whole->stream->device);
 }
 
-static void touch(batch *whole, const place *end) {
+static void touch(batch *whole, resource *used) {
   resource **const last = &whole->touched[whole->touched_count - 1];
-  if (end->block && end->block != last[0] && (whole->touched_count < 2 || end->block != last[-1]))
-    whole->touched[whole->touched_count++] = end->block;
+  if (used && used != last[0] && (whole->touched_count < 2 || used != last[-1]))
+    whole->touched[whole->touched_count++] = used;
 }
 
 static cupr_status plan_piece(batch *whole, size_t index, place *to, place *from) {
@@ -74,10 +75,11 @@ static cupr_status plan_piece(batch *whole, size_t index, place *to, place *from
   const bool packs = bytes <= LARGEST_PIECE && !whole->capturing && !(up && down) &&
                      (down || kernel_reaches(whole, to)) && (up || kernel_reaches(whole, from));
   whole->roads[index] = !packs ? ROAD_ALONE : up ? ROAD_UP : down ? ROAD_DOWN : ROAD_ON_GPU;
-  if (!packs) return CUPR_OK;
+  if (!packs) return copy_worth_probing(to, from, bytes) ? copy_check(whole->stream->device, to, from, bytes) : CUPR_OK;
   whole->packed_count++;
-  touch(whole, to);
-  touch(whole, from);
+  whole->pageable |= up || down;
+  whole->blocks[2 * index] = to->block;
+  whole->blocks[2 * index + 1] = from->block;
   return CUPR_OK;
 }
 
@@ -125,10 +127,12 @@ static void move_group(group *slot, bool shared) {
 }
 
 /* The table grows up from the slot's start and the bytes down from its end, each aligned as its GPU end is. */
-static group fill_table(const batch *whole, bool down, size_t *next, char *slot, const char **host) {
+static group fill_table(batch *whole, bool down, size_t *next, char *slot, const char **host) {
   piece_entry *const table = (piece_entry *)(void *)slot;
   uintptr_t low = (uintptr_t)slot + SLOT_BYTES;
   size_t count = 0;
+  whole->touched[0] = NULL;
+  whole->touched_count = 1;
   for (; *next < whole->count; ++*next) {
     const cupr_piece *const piece = &whole->pieces[*next];
     const road way = whole->roads[*next];
@@ -138,6 +142,8 @@ static group fill_table(const batch *whole, bool down, size_t *next, char *slot,
     const uintptr_t to = (uintptr_t)piece->to, from = (uintptr_t)piece->from;
     if (room) low -= piece->bytes + (low - piece->bytes - (down ? from : to)) % WORD;
     table[count] = (piece_entry){way == ROAD_DOWN ? low : to, way == ROAD_UP ? low : from, piece->bytes};
+    touch(whole, whole->blocks[2 * *next]);
+    touch(whole, whole->blocks[2 * *next + 1]);
     host[count++] = way == ROAD_UP ? piece->from : way == ROAD_DOWN ? piece->to : NULL;
   }
   return (group){down, table, host, count, (uintptr_t)slot + SLOT_BYTES - low, 0};
@@ -179,6 +185,9 @@ static cupr_status run_pass(batch *whole, cupr_kernel *kernel, ring *leased, boo
       if (!(status = CHECK(timeline_await(ring_slot_use(leased, oldest)), "cannot copy the batch")))
         move_group(&groups[oldest % GROUPS_IN_FLIGHT], shared);
       oldest++;
+    } else if (!whole->pageable && timeline_query(ring_slot_use(leased, *chunk))) {
+      /* Such a batch must not wait. */
+      for (; next < whole->count; next++) whole->roads[next] = whole->roads[next] ? ROAD_ALONE : ROAD_NONE;
     } else if (!(status = CHECK(timeline_await(ring_slot_use(leased, *chunk)), "cannot copy the batch"))) {
       group *const slot = &groups[*chunk % GROUPS_IN_FLIGHT];
       *slot = fill_table(whole, down, &next, ring_slot(leased, *chunk), host);
@@ -216,7 +225,6 @@ static cupr_status run_packed(batch *whole, bool *done) {
 
 static cupr_status run(batch *whole) {
   bool packed = false;
-  whole->touched[whole->touched_count++] = NULL;
   /* They take as long to get up as the checks take. */
   if (whole->count >= WORTH_ROUSING && !whole->capturing) workers_rouse();
   CUPR_TRY(plan(whole));
@@ -236,12 +244,13 @@ cupr_status cupr_copy_batch(cupr_stream *stream, const cupr_piece *pieces, size_
                  pieces,
                  count,
                  .roads = calloc(count, 1),
-                 .touched = malloc((2 * count + 1) * sizeof(resource *)),
+                 .blocks = malloc((4 * count + 1) * sizeof(resource *)),
                  .capturing = stream_capturing(stream)};
+  whole.touched = whole.blocks ? whole.blocks + 2 * count : NULL;
   whole.idle = !whole.capturing && !stream->line->blocking && stream_query(stream) == CUDA_SUCCESS;
   const cupr_status status =
       whole.roads && whole.touched ? run(&whole) : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy the batch");
   free(whole.roads);
-  free(whole.touched);
+  free(whole.blocks);
   return status;
 }

@@ -141,7 +141,8 @@ static bool driver_takes(const box_end *end, extent size) {
   return end->pitch.row <= LARGEST_PITCH && (size.slices == 1 || end->pitch.slice % end->pitch.row == 0);
 }
 
-/* Between pageable rows and packed GPU memory. False, with nothing done, if there is no ring. */
+/* Between pageable rows and packed GPU memory. False, with nothing done, if there is no ring and the driver can do it.
+ */
 static bool copy_staged(cupr_stream *stream, const box_end *to, const box_end *from, extent size, CUresult *result) {
   const bool upload = pageable(from);
   const place *const on_gpu = upload ? &to->memory : &from->memory;
@@ -149,7 +150,9 @@ static bool copy_staged(cupr_stream *stream, const box_end *to, const box_end *f
   const work whole = {
       WORK_COPY, 1, &on_gpu->block,
       .copy = {on_gpu->address, on_gpu->address, bytes_in(size), .route = upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
-  return staged_copy(stream, &whole, &rows.side, result);
+  if (staged_copy(stream, &whole, &rows.side, result)) return true;
+  if (rows.end->memory.partly_registered) *result = bounced_copy(stream, &whole, &rows.side);
+  return rows.end->memory.partly_registered;
 }
 
 typedef struct box_job {

@@ -16,7 +16,9 @@ cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **ker
   os_mutex_lock(&lock);
   cupr_status status = *module ? CUPR_OK : cupr_module_load(device, ptx, sizeof ptx, module);
   os_mutex_unlock(&lock);
-  if (!status && !(status = cupr_module_kernel(*module, names[which], kernel)))
-    kernels[device->ordinal][which] = *kernel;
+  /* All at once, since the driver may wait for the GPU at each one's first use. */
+  for (size_t i = 0; i < BUILTIN_COUNT && !status; i++)
+    if (!(status = cupr_module_kernel(*module, names[i], kernel))) kernels[device->ordinal][i] = *kernel;
+  *kernel = status ? NULL : kernels[device->ordinal][which];
   return status;
 }

@@ -72,6 +72,7 @@ static CUresult copy_pageable(cupr_stream *stream, const place *to, const place 
   /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
   CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
   if (result || (stage && staged_copy(stream, &whole, NULL, &result))) return result;
+  if (to->partly_registered || from->partly_registered) return bounced_copy(stream, &whole, NULL);
   result = submit(stream, &whole, NULL);
   /* On return the driver has finished with a source, but only may have with a destination. */
   return result || upload ? result : stream_drain(stream);

@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-static const size_t BOUNCE_BYTES = 4 * MIB;
-
 typedef struct file_end {
   host_side side; /* its error is from os_file_move */
   int descriptor;
@@ -44,20 +42,6 @@ static cupr_status check_file(file_end *file, size_t bytes) {
   return CUPR_OK;
 }
 
-/* With no ring to be had. */
-static cupr_status copy_by_bouncing(cupr_stream *stream, file_end *file, char *memory, size_t bytes) {
-  char *const bounce = malloc(min_size(bytes, BOUNCE_BYTES));
-  cupr_status status = bounce ? CUPR_OK : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy a file's bytes");
-  for (size_t at = 0, part; at < bytes && !status && !file->side.error; at += part) {
-    part = min_size(bytes - at, BOUNCE_BYTES);
-    if (file->writing) status = cupr_copy(stream, bounce, memory + at, part);
-    if (!status) file_move(&file->side, bounce, at, part);
-    if (!file->writing && !file->side.error) status = cupr_copy(stream, memory + at, bounce, part);
-  }
-  free(bounce);
-  return status;
-}
-
 static cupr_status move(cupr_stream *stream, file_end *file, const place *memory, size_t bytes) {
   const bool on_gpu = !on_host(memory);
   /* A host call ahead of us may be about to write the file. */
@@ -68,8 +52,7 @@ static cupr_status move(cupr_stream *stream, file_end *file, const place *memory
       WORK_COPY, 1, &memory->block,
       .copy = {memory->address, memory->address, bytes, .route = file->writing ? ROUTE_DOWNLOAD : ROUTE_UPLOAD}};
   CUresult result;
-  if (!staged_copy(stream, &whole, &file->side, &result))
-    return copy_by_bouncing(stream, file, (char *)memory->address, bytes);
+  if (!staged_copy(stream, &whole, &file->side, &result)) result = bounced_copy(stream, &whole, &file->side);
   return CHECK(result, "cannot copy a file's bytes");
 }
 
@@ -86,13 +69,14 @@ static cupr_status copy_file(cupr_stream *stream, file_end *file, const void *ad
   CUPR_TRY(move(stream, file, &memory, bytes));
   const int error = file->side.error;
   if (!error) return CUPR_OK;
-  return FAIL(CUPR_ERR_IO,
-              "cannot %s %zu bytes at offset %" PRIu64 " of file descriptor %d: %s%s. Some may have been copied",
-              file->writing ? "write" : "read", bytes, file->offset, file->descriptor,
-              error == OS_END_OF_FILE ? "it ended first" : os_error_text(error),
-              error == EINVAL  ? " (with O_DIRECT, the offset and size must be whole blocks)"
-              : error == EBADF ? " (it is not open for that)"
-                               : "");
+  return FAIL(
+      CUPR_ERR_IO, "cannot %s %zu bytes at offset %" PRIu64 " of file descriptor %d: %s%s. Some may have been copied",
+      file->writing ? "write" : "read", bytes, file->offset, file->descriptor,
+      error == OS_END_OF_FILE ? "it ended first" : os_error_text(error),
+      error == EINVAL   ? " (with O_DIRECT, the offset, the size and an address in host memory must be whole blocks)"
+      : error == EAGAIN ? " (its time-out has passed)"
+      : error == EBADF  ? " (it is not open for that)"
+                        : "");
 }
 
 cupr_status cupr_copy_from_file(cupr_stream *stream, void *to, int descriptor, uint64_t offset, size_t bytes) {

@@ -1,6 +1,5 @@
 /* Fills: by the driver where it can, else by a built-in kernel, and on the CPU for pageable memory. */
 #include "launch/launch.h"
-#include "memory/mapping.h"
 #include "stream/capture.h"
 #include "transfer/builtin.h"
 #include "transfer/staging.h"
@@ -63,7 +62,7 @@ cupr_status fill_check(cupr_device *device, void *to, const void *pattern, size_
   CUPR_TRY(place_check_range(device, &places[0], fill->bytes, "the fill's target"));
   CUPR_TRY(place_check_readable(&places[0], fill->bytes, "the fill's target"));
   if (place_is_remote(&places[0], device))
-    CUPR_TRY(CHECK(peer_open(device, places[0].device), "cannot fill memory of GPU %d from GPU %d",
+    CUPR_TRY(CHECK(place_open_remote(&places[0], device), "cannot fill memory of GPU %d from GPU %d",
                    places[0].device->ordinal, device->ordinal));
   if (!pattern || places[1].dead || (places[1].address < places[1].end && places[1].kind == CUPR_MEMORY_DEVICE))
     return REFUSE("the fill's pattern, %p, must be host memory that has not been freed", pattern);

@@ -196,6 +196,32 @@ static CUresult download_in_one_piece(cupr_stream *stream, const work *whole, ri
   return result;
 }
 
+static CUresult bounce(cupr_stream *stream, const work *whole, host_side *side, char *room, size_t at, size_t bytes) {
+  const copy_work *const copy = &whole->copy;
+  const bool upload = copy->route == ROUTE_UPLOAD;
+  work part = *whole;
+  part.copy = (copy_work){upload ? copy->to + at : (uintptr_t)room, upload ? (uintptr_t)room : copy->from + at, bytes,
+                          .route = copy->route};
+  CUresult result = upload ? CUDA_SUCCESS : submit(stream, &part, NULL);
+  if (!upload && (result || (result = stream_drain(stream)))) return result;
+  if (side)
+    side->move(side, room, at, bytes);
+  else
+    memcpy(upload ? room : (char *)copy->to + at, upload ? (const char *)copy->from + at : room, bytes);
+  return upload && !(side && side->error) ? submit(stream, &part, NULL) : CUDA_SUCCESS;
+}
+
+/* The buffer is aligned as O_DIRECT wants it. */
+CUresult bounced_copy(cupr_stream *stream, const work *whole, host_side *side) {
+  const size_t bytes = whole->copy.bytes, most = round_up(min_size(bytes, LARGEST_CHUNK), OS_SMALL_PAGE);
+  char *const room = aligned_alloc(OS_SMALL_PAGE, most);
+  CUresult result = room ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY;
+  for (size_t at = 0; at < bytes && !result && !(side && side->error); at += most)
+    result = bounce(stream, whole, side, room, at, min_size(bytes - at, most));
+  free(room);
+  return result;
+}
+
 bool staging_pays(size_t bytes, bool upload) {
   return bytes < WORTH_SHARING ? !upload : bytes >= WORTH_WAKING || workers_in_demand();
 }

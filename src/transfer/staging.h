@@ -25,6 +25,9 @@ CUresult ring_fence(cupr_stream *stream, use position);
  * with. False, with nothing done, if staging is off or no ring is to be had. */
 bool staged_copy(cupr_stream *stream, const work *copy, host_side *side, CUresult *result);
 
+/* The same by way of pageable memory, for a host side that the driver would not take. */
+CUresult bounced_copy(cupr_stream *stream, const work *whole, host_side *side);
+
 /* memcpy, on the copy workers if it is large. */
 void host_copy(void *to, const void *from, size_t bytes);
 

@@ -1,6 +1,5 @@
 /* Waiting for and writing a word: by the stream itself where it can, else by a kernel. */
 #include "launch/launch.h"
-#include "memory/mapping.h"
 #include "stream/capture.h"
 #include "transfer/builtin.h"
 #include "transfer/transfer.h"
@@ -21,7 +20,7 @@ static cupr_status find_word(cupr_device *device, place *word, const value_work 
   if (word->kind == CUPR_MEMORY_PAGEABLE)
     return REFUSE("a stream can't wait for or write pageable memory. Use pinned memory");
   if (place_is_remote(word, device))
-    return CHECK(peer_open(device, word->device), "the word is on GPU %d, and the stream on GPU %d",
+    return CHECK(place_open_remote(word, device), "the word is on GPU %d, and the stream on GPU %d",
                  word->device->ordinal, device->ordinal);
   if (word->block) return CUPR_OK;
   cupr_pointer_info info;
@@ -30,22 +29,42 @@ static cupr_status find_word(cupr_device *device, place *word, const value_work 
   return CUPR_OK;
 }
 
-static cupr_status queue(cupr_stream *stream, value_work job, size_t bytes) {
-  cupr_device *const device = stream->device;
-  place word = {.address = job.address};
-  job.wide = bytes == sizeof(uint64_t);
-  CUPR_TRY(find_word(device, &word, &job, bytes));
-  job.address = word.address;
-  if (word.kind != CUPR_MEMORY_MANAGED && driver_waits_for_values(device->handle) && !stream_capturing(stream))
-    return CHECK(submit(stream, &(work){WORK_VALUE, 1, &word.block, .value = job}, NULL),
-                 "cannot queue work on a word");
-
+/* Loading cuprum's kernels later could wait for this very wait. */
+static cupr_status prepare_to_wait(cupr_stream *stream, bool capturing) {
+  timeline *const line = stream->line;
   cupr_kernel *kernel;
-  CUPR_TRY(builtin_kernel(device, BUILTIN_VALUE, &kernel));
+  CUPR_TRY(builtin_kernel(stream->device, BUILTIN_VALUE, &kernel));
+  if (capturing) {
+    graphs_wait_for_values = true;
+    return CUPR_OK;
+  }
+  const CUresult result = timeline_send(line->exposed ? timeline_tick(line) : (use){line, line->issued});
+  return CHECK(result ? result : timeline_fence_firmly(line), "cannot queue a wait for a word");
+}
+
+static cupr_status queue_by_kernel(cupr_stream *stream, value_work job) {
+  cupr_kernel *kernel;
+  CUPR_TRY(builtin_kernel(stream->device, BUILTIN_VALUE, &kernel));
   CUPR_TRY(CUPR_LAUNCH(stream, kernel, CUPR_GRID(1, 1), job.address, job.value, job.wide,
                        job.waits ? (int)job.comparison : -1));
   /* Whoever is signalled is out of a replay's sight, so it must not hold this back. */
   return CHECK(timeline_send((use){stream->line, stream->line->issued}), "cannot queue work on a word");
+}
+
+static cupr_status queue(cupr_stream *stream, value_work job, size_t bytes) {
+  place word = {.address = job.address};
+  job.wide = bytes == sizeof(uint64_t);
+  CUPR_TRY(find_word(stream->device, &word, &job, bytes));
+  job.address = word.address;
+  const bool capturing = stream_capturing(stream);
+  if (job.waits) CUPR_TRY(prepare_to_wait(stream, capturing));
+  if (word.kind == CUPR_MEMORY_MANAGED || capturing || !driver_waits_for_values(stream->device->handle))
+    CUPR_TRY(queue_by_kernel(stream, job));
+  else
+    CUPR_TRY(
+        CHECK(submit(stream, &(work){WORK_VALUE, 1, &word.block, .value = job}, NULL), "cannot queue work on a word"));
+  if (job.waits) stream->line->value_wait = stream->line->issued;
+  return CUPR_OK;
 }
 
 cupr_status cupr_stream_wait_value(cupr_stream *stream, const volatile void *word, size_t word_bytes,
