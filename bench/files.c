@@ -37,6 +37,8 @@ static void compare_with_cufile(contender all[2]) {
   file_copy *const job = all[0].data;
   CUfileDescr_t file = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD, .handle.fd = job->file};
   setenv("CUFILE_FORCE_COMPAT_MODE", "true", 0); /* its other modes pass the page cache by */
+  setenv("CUFILE_EXPERIMENTAL_FS", "true", 0);   /* these two let it start in a container */
+  setenv("CUFILE_SKIP_TOPOLOGY_DETECTION", "true", 0);
   CUfileError_t status = cuFileDriverOpen();
   if (!status.err) status = cuFileHandleRegister(&job->cufile, &file);
   if (status.err) {

@@ -38,6 +38,9 @@ static const source_text own_headers[] = {
      (const char[]){
 #include "cooperative_groups.h.inc"
      }},
+    /* No kernel starts early here, which CUDA allows. */
+    {"include/cuda_device_runtime_api.h", "#pragma once\ninline void cudaGridDependencySynchronize() {}\n"
+                                          "inline void cudaTriggerProgrammaticLaunchCompletion() {}\n"},
 };
 
 enum { RUNTIME, INCLUDE, SOURCE, PREPROCESSED, REWRITTEN, PIECE, PIECES, OBJECT, LOG, FILES };
@@ -151,6 +154,22 @@ static bool write_source(const build *job, const program_text *program, FILE *ou
   return !ferror(out);
 }
 
+/* The host's compiler takes a byte-order mark in a header, and NVRTC does not. Line markers name the headers. */
+static nvrtcResult refuse_marked_headers(const build *job, const char *preprocessed) {
+  for (const char *at = preprocessed; (at = strstr(at, "\n# 1 \""));) {
+    char path[OS_PATH_MAX], *text;
+    size_t bytes;
+    at += strlen("\n# 1 \"");
+    const size_t length = strcspn(at, "\"");
+    if (strncmp(at + length, "\" 1", 3) != 0) continue;
+    snprintf(path, sizeof path, "%.*s", (int)length, at);
+    const bool marked = !os_read_file(path, GIB, &text, &bytes) && strncmp(text, "\xef\xbb\xbf", 3) == 0;
+    free(text);
+    if (marked) return fprintf(job->flags.log, "%s(1): error: unrecognized token\n", path), NVRTC_ERROR_COMPILATION;
+  }
+  return NVRTC_SUCCESS;
+}
+
 /* As with NVRTC, there are no system headers, and quoted ones are sought beside the source's name. */
 static nvrtcResult preprocess(const build *job, const program_text *program) {
   const char *const name = program->source.name;
@@ -180,7 +199,8 @@ static nvrtcResult preprocess(const build *job, const program_text *program) {
   size_t bytes;
   PASS(read_file(job, PREPROCESSED, &text, &bytes));
   out = fopen(job->paths[REWRITTEN], "we");
-  const nvrtcResult result = close_file(job, REWRITTEN, out, out && rewrite_source(text, out));
+  nvrtcResult result = close_file(job, REWRITTEN, out, out && rewrite_source(text, out));
+  if (!result) result = refuse_marked_headers(job, text);
   free(text);
   return result;
 }

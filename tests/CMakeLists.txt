@@ -90,6 +90,11 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   add_custom_command(OUTPUT "${fatbin}" DEPENDS answer.cu VERBATIM
     COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -fatbin -arch=sm_75 -o "${fatbin}" "${CMAKE_CURRENT_SOURCE_DIR}/answer.cu")
   add_custom_target(answer_fatbin ALL DEPENDS "${fatbin}")
+  add_custom_command(OUTPUT linked.o DEPENDS linked.cu VERBATIM
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -c -arch=sm_75 -o linked.o "${CMAKE_CURRENT_SOURCE_DIR}/linked.cu")
+  target_sources(test_linked PRIVATE linked.o)
+  target_compile_definitions(test_linked PRIVATE HAVE_NVCC)
+  target_link_libraries(test_linked PRIVATE CUDA::cudart_static stdc++)
 else()
-  message(STATUS "No nvcc: the fatbin test will be skipped")
+  message(STATUS "No nvcc: the tests of a fatbin and of linked kernels will be skipped")
 endif()

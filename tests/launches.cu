@@ -1,5 +1,6 @@
 // Each of these gives a wrong result, or faults, unless it is launched in its own way.
 #include <cooperative_groups.h>
+#include <cuda_device_runtime_api.h>
 namespace cg = cooperative_groups;
 
 // Every block reads what every other has written.

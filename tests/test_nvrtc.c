@@ -82,6 +82,10 @@ static void compile_for_no_gpu(void) {
   assert_true(info_of(ptx).format == CUPR_IMAGE_PTX && strstr(info_of(ptx).code, ".target sm_80"));
   FAILS(CUPR_ERR_UNSUPPORTED, "not a GPU's cubin", cupr_image_kernels(ptx, NULL, 0, &(size_t){0}));
   cupr_image_destroy(ptx);
+  scratch_file("marked.h", "\xef\xbb\xbf#pragma once\n", 16);
+  FAILS(CUPR_ERR_COMPILE, "marked.h starts with a byte-order mark",
+        cupr_compile(NULL, "#include \"marked.h\"",
+                     &(cupr_compile_options){.name = scratch_path("k.cu"), .architecture = "sm_80"}, &ptx));
   FAILS(CUPR_ERR_UNSUPPORTED, "does not know that architecture",
         cupr_compile(NULL, "", &(cupr_compile_options){.architecture = "sm_99"}, &ptx));
   REFUSED("not an architecture", cupr_compile(NULL, "", &(cupr_compile_options){.architecture = "hopper"}, &ptx));
@@ -164,6 +168,29 @@ static void use_the_toolkits_headers(void) {
   }
 }
 
+static void compile_the_suites_kernels(void) {
+  const char *const texts[] = {(const char[]){
+#include "features.cu.inc"
+                               },
+                               (const char[]){
+#include "kernels.cu.inc"
+                               },
+                               (const char[]){
+#include "launches.cu.inc"
+                               },
+                               (const char[]){
+#include "textures.cu.inc"
+                               }};
+  for (size_t i = 0; i < COUNT_OF(texts); i++) {
+    cupr_image *image;
+    OK(cupr_compile(NULL, texts[i], &(cupr_compile_options){ENVIRONMENT("-DLARGE_WORDS=8000"), .architecture = "sm_90"},
+                    &image));
+    cupr_image_destroy(image);
+  }
+}
+
+TEST(nvrtc_takes_the_kernels_that_the_simulator_runs) { run_with(13, compile_the_suites_kernels); }
+
 TEST(the_toolkits_headers_are_found_without_flags_and_cached) { run_with(13, use_the_toolkits_headers); }
 
 #undef CASE
@@ -173,4 +200,5 @@ RUN_TESTS(CASE(nvrtc_11_compiles_for_no_gpu_and_its_cubins_are_read),
           CASE(nvrtc_13_compiles_for_no_gpu_and_its_cubins_are_read),
           CASE(a_newer_gpu_gets_ptx_an_older_driver_a_cubin_and_a_dropped_gpu_the_reason),
           CASE(installing_another_nvrtc_where_it_is_found_first_is_a_miss), CASE(missing_builtins_are_named),
+          CASE(nvrtc_takes_the_kernels_that_the_simulator_runs),
           CASE(the_toolkits_headers_are_found_without_flags_and_cached))

@@ -121,6 +121,9 @@ TEST(a_source_file_works_as_editors_save_it) {
                              "void get(unsigned *out) { *out = TWICE(N); }";
   cupr_module *module;
   scratch_file("beside it.h", "\xef\xbb\xbf#define N 4\r\n", 16);
+  FAILS(CUPR_ERR_COMPILE, "beside it.h starts with a byte-order mark",
+        cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), NULL, &module));
+  scratch_file("beside it.h", "#define N 4\r\n", 13);
   OK(cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), NULL, &module));
   expect_got(module, 8);
   REFUSED("UTF-16", cupr_module_compile_file(gpu, scratch_file("wide.cu", "\xff\xfe/\0/\0", 6), NULL, &module));

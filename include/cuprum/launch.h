@@ -20,7 +20,7 @@ typedef struct cupr_launch_config {
   int priority;     /* as a stream's, for this launch alone; 0 keeps the stream's. Needs CUDA 11.8, and no graph */
   bool cooperative; /* all blocks run at once, so that they can wait for each other */
   bool early;       /* may start while the kernel before it still runs, so it must call cudaGridDependencySynchronize
-                       before it touches any memory. Needs sm_90 */
+                       (of <cuda_device_runtime_api.h>) before it touches any memory. Needs sm_90 */
   uint64_t reserved[3];
 } cupr_launch_config;
 

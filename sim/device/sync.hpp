@@ -138,10 +138,6 @@ template <class T> inline T __ldg(const T *address) { return *address; }
 inline long long clock64() { return (long long)cupr_sim_module.services->nanoseconds(); }
 inline long clock() { return long(clock64()); }
 
-// No kernel starts early here, which CUDA allows.
-inline void cudaGridDependencySynchronize() {}
-inline void cudaTriggerProgrammaticLaunchCompletion() {}
-
 typedef unsigned long long cudaGraphConditionalHandle;
 extern "C" inline void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value) {
   *(unsigned *)handle = value;

@@ -14,8 +14,6 @@
 #include <ctype.h>
 #include <string.h>
 
-static const size_t LARGEST_SOURCE = 256 * MIB;
-
 typedef struct request {
   const char *source;
   cupr_compile_options options; /* with a name */

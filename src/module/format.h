@@ -5,6 +5,7 @@
 #include <cuprum/compile.h>
 
 #define MAX_IMAGE_BYTES ((size_t)2 << 30)
+#define LARGEST_SOURCE ((size_t)256 << 20) /* and header */
 
 /* These give NULL if all is well, else what is wrong. A NUL follows the bytes. */
 const char *format_check(const char *image, size_t bytes, cupr_image_format *format);

@@ -1,7 +1,7 @@
 #include "module/headers.h"
 
 #include "base/hash.h"
-#include "base/numbers.h"
+#include "module/format.h"
 #include "os/folder.h"
 
 #include <ctype.h>
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const size_t MOST_FILES = 20000, LARGEST_HEADER = 256 * MIB;
+static const size_t MOST_FILES = 20000;
 /* Longer than the tick of any file system's clock. */
 static const uint64_t SETTLING_NS = 3000000000;
 
@@ -180,7 +180,7 @@ static void read_header(survey *found, char *path) {
   finding what = {.stamp = os_stamp_of(path)};
   char *text = NULL, identity[128];
   size_t bytes = 0;
-  if (what.stamp.type == OS_REGULAR && !os_read_file(path, LARGEST_HEADER, &text, &bytes))
+  if (what.stamp.type == OS_REGULAR && !os_read_file(path, LARGEST_SOURCE, &text, &bytes))
     what.hash = hash_bytes(text, bytes);
   what.settled = what.stamp.changed_ns + SETTLING_NS < os_wall_nanoseconds();
   found->uncertain |= what.stamp.type != OS_FOLDER && (!text || strlen(text) != bytes);
@@ -215,7 +215,7 @@ static bool still_there(const char *path, const finding *before, bool strictly) 
   if (untouched ? before->settled : strictly) return untouched;
   char *text;
   size_t bytes;
-  const bool same = !os_read_file(path, LARGEST_HEADER, &text, &bytes) && hash_bytes(text, bytes) == before->hash;
+  const bool same = !os_read_file(path, LARGEST_SOURCE, &text, &bytes) && hash_bytes(text, bytes) == before->hash;
   free(text);
   return same;
 }

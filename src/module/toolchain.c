@@ -73,6 +73,19 @@ static nvrtcResult add_output(buffer *output, nvrtcProgram program, nvrtcResult 
   return result;
 }
 
+/* NVRTC opens headers itself, and takes a byte-order mark in one for a bad token. */
+static bool blames_marked_header(const char *log, char path[OS_PATH_MAX]) {
+  const char *const end = strstr(log, "(1): error: unrecognized token"), *start = end;
+  if (!end) return false;
+  while (start > log && start[-1] != '\n') start--;
+  snprintf(path, OS_PATH_MAX, "%.*s", (int)min_size((size_t)(end - start), OS_PATH_MAX), start);
+  char *text;
+  size_t bytes;
+  const bool marked = !os_read_file(path, LARGEST_SOURCE, &text, &bytes) && skip_byte_order_mark(text) != text;
+  free(text);
+  return marked;
+}
+
 static cupr_status fail_with_log(const compiler *nvrtc, nvrtcProgram program, nvrtcResult result, const char *name) {
   if (result == NVRTC_ERROR_OUT_OF_MEMORY) return CHECK(RESULT_NO_HOST_MEMORY, "cannot compile %s", name);
   if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
@@ -85,7 +98,14 @@ static cupr_status fail_with_log(const compiler *nvrtc, nvrtcProgram program, nv
   reader fields = reader_of(&field);
   const char *const log = reader_field(&fields, NULL);
   error_set(CUDA_SUCCESS, "%s did not compile (NVRTC %d.%d, result %d):", name, VERSION_PARTS(nvrtc->version), result);
-  if (log) error_append(log);
+  char header[OS_PATH_MAX];
+  if (log && blames_marked_header(log, header))
+    error_set(CUDA_SUCCESS,
+              "%s did not compile: %s starts with a byte-order mark, which NVRTC does not take in a header. Save it as "
+              "UTF-8 without one",
+              name, header);
+  else if (log)
+    error_append(log);
   free(field.bytes);
   return CUPR_ERR_COMPILE;
 }
