@@ -107,10 +107,11 @@ CUgraph graph_copy(CUgraph graph) {
 }
 
 CUresult node_replace(CUgraphNode node, CUgraphNodeType type, action *work) {
-  const bool fits = node && node->work.type == type;
-  if (fits && type == CU_GRAPH_NODE_TYPE_KERNEL) kernel_node_inherit(work, node->work.action);
-  free(fits ? node->work.action : work);
-  REQUIRE(fits, CUDA_ERROR_INVALID_VALUE);
+  const CUresult result = !node || node->work.type != type    ? CUDA_ERROR_INVALID_VALUE
+                          : type == CU_GRAPH_NODE_TYPE_KERNEL ? kernel_node_inherit(work, node->work.action)
+                                                              : CUDA_SUCCESS;
+  free(result ? work : node->work.action);
+  PASS(result);
   node->work.action = work;
   return CUDA_SUCCESS;
 }

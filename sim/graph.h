@@ -66,8 +66,8 @@ CUresult host_node_action(const CUDA_HOST_NODE_PARAMS *call, action **made);
 /* The last parameter of the calls for copy and memset nodes. */
 #define AND_CONTEXT , __attribute__((unused)) CUcontext context
 
-/* A node keeps its attributes when its parameters change. */
-void kernel_node_inherit(action *next, const action *old);
+/* A node keeps its attributes when its parameters change, and they must go together. */
+CUresult kernel_node_inherit(action *next, const action *old);
 /* All but the arguments. */
 void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch);
 

@@ -85,11 +85,6 @@ void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch
                                          NULL};
 }
 
-void kernel_node_inherit(action *next, const action *old) {
-  ((launch_action *)next)->run.cluster = ((const launch_action *)old)->run.cluster;
-  ((launch_action *)next)->run.cooperative = ((const launch_action *)old)->run.cooperative;
-}
-
 /* A launch here never starts early or overtakes another, which CUDA allows. */
 static CUresult set_attribute(action *work, CUlaunchAttributeID id, const CUlaunchAttributeValue *value) {
   launch_action *const launch = (launch_action *)work;
@@ -108,6 +103,14 @@ static CUresult set_attribute(action *work, CUlaunchAttributeID id, const CUlaun
     run->cluster = size;
   }
   return CUDA_SUCCESS;
+}
+
+CUresult kernel_node_inherit(action *next, const action *old) {
+  const grid_run *const run = &((const launch_action *)old)->run;
+  PASS(
+      set_attribute(next, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &(CUlaunchAttributeValue){.cooperative = run->cooperative}));
+  return set_attribute(next, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                       &(CUlaunchAttributeValue){.clusterDim = {run->cluster.x, run->cluster.y, run->cluster.z}});
 }
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID attribute,

@@ -43,11 +43,14 @@ static CUresult change(edit *job, const work *item) {
   CUgraphNodeType type;
   CUresult result = cu.cuGraphNodeGetType(job->node, &type);
   job->wrong_kind = !result && type != node_type_of(item);
-  if (result || job->wrong_kind || (result = node_set(job->node, item)))
-    return result ? result : CUDA_ERROR_INVALID_VALUE;
-  bool new_extras = false;
-  if (item->kind == WORK_LAUNCH) result = node_set_extras(job->node, &item->launch, &new_extras);
-  if (result || new_extras) root->state = EXECUTABLE_USELESS;
+  if (result || job->wrong_kind) return result ? result : CUDA_ERROR_INVALID_VALUE;
+  bool several_steps;
+  result = node_set(job->node, item, &several_steps);
+  node_facts *const facts = graph_facts(job->graph, job->node, false);
+  const bool torn = result && (several_steps || facts->torn);
+  root->contents.torn += (size_t)torn - facts->torn;
+  facts->torn = torn;
+  if (several_steps) root->state = EXECUTABLE_USELESS;
   if (result) return result;
   const bool patched =
       root->executable && root->state == EXECUTABLE_OWN && !node_patch(root->device, root->executable, job->node, item);

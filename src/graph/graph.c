@@ -158,6 +158,8 @@ static CUresult queue(cupr_stream *stream, cupr_graph *graph, work_kind kind) {
 
 static cupr_status check_whole(const cupr_graph *graph, const cupr_device *device) {
   if (graph->parent) return REFUSE("this graph is a conditional's body, which runs only as a part of its own graph");
+  if (graph->contents.torn)
+    return REFUSE("a change to one of the graph's nodes failed half-way. Change that node again");
   return graph->device == device
              ? CUPR_OK
              : REFUSE("the graph is for GPU %d, not GPU %d", graph->device->ordinal, device->ordinal);

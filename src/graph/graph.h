@@ -12,6 +12,7 @@ typedef struct node_facts {
   CUgraphNode node;
   keep kept;
   bool disabled;
+  bool torn;        /* a change of it failed half-way */
   cupr_graph *body; /* of a conditional */
 } node_facts;
 
@@ -24,7 +25,7 @@ typedef struct graph_contents {
   size_t fact_count, fact_slots;
   use_set inherited; /* what a launch must wait for; guarded by the ledger */
   bool host_calls, outside_waits, conditionals;
-  size_t disabled;
+  size_t disabled, torn;
 } graph_contents;
 
 /* How the executable stands to the driver's graph. */

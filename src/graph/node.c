@@ -32,31 +32,54 @@ static CUDA_MEMSET_NODE_PARAMS fill_parameters(const fill_work *fill) {
   (const CUDA_MEMSET_NODE_PARAMS[]) { fill_parameters(&(item)->fill) }
 #define HOST(item) (&(CUDA_HOST_NODE_PARAMS){(item)->host.function, (item)->host.data})
 
-static CUresult set_if_new(CUgraphNode node, const CUlaunchAttribute *wanted, size_t bytes, bool *changed) {
-  CUlaunchAttributeValue present = {{0}};
-  const CUresult result = cu.cuGraphKernelNodeGetAttribute(node, wanted->id, &present);
-  if (result || memcmp(&present, &wanted->value, bytes) == 0) return result;
-  *changed = true;
-  return cu.cuGraphKernelNodeSetAttribute(node, wanted->id, &wanted->value);
+static const launch_extras plain;
+
+static CUresult get_extras(CUgraphNode node, const cupr_device *device, launch_extras *extras) {
+  CUlaunchAttributeValue cooperative = {{0}}, cluster = {{0}};
+  CUresult result = cu.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &cooperative);
+  if (!result && device->has_clusters)
+    result = cu.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
+  *extras = (launch_extras){{cluster.clusterDim.x, cluster.clusterDim.y, cluster.clusterDim.z},
+                            .cooperative = cooperative.cooperative};
+  return result;
 }
 
-CUresult node_set_extras(CUgraphNode node, const launch_work *launch, bool *changed) {
-  static const launch_extras none;
-  const launch_extras *const extras = launch->extras ? launch->extras : &none;
-  const CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = extras->cooperative},
-                          cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                     .value.clusterDim = {extras->cluster[0], extras->cluster[1], extras->cluster[2]}};
-  *changed = false;
-  if (!driver_has(FEATURE_NODE_ATTRIBUTES)) return CUDA_SUCCESS;
-  const CUresult result = set_if_new(node, &cooperative, sizeof(int), changed);
-  if (result || !launch->kernel->module->device->has_clusters || launch->kernel->cluster_blocks) return result;
-  return set_if_new(node, &cluster, sizeof extras->cluster, changed);
+static bool same_cluster(const launch_extras *one, const launch_extras *other) {
+  return memcmp(one->cluster, other->cluster, sizeof one->cluster) == 0;
+}
+
+static CUresult set_cluster(CUgraphNode node, const unsigned size[3]) {
+  return cu.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                          &(CUlaunchAttributeValue){.clusterDim = {size[0], size[1], size[2]}});
+}
+
+/* CUDA does not say how to take a cluster away. Where zeros are refused, clusters of one block come to the same. */
+static CUresult change_extras(CUgraphNode node, const launch_extras *from, const launch_extras *to) {
+  CUresult result = CUDA_SUCCESS;
+  if (from->cooperative != to->cooperative)
+    result = cu.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                              &(CUlaunchAttributeValue){.cooperative = to->cooperative});
+  if (result || same_cluster(from, to)) return result;
+  result = set_cluster(node, to->cluster);
+  return result && !to->cluster[0] ? set_cluster(node, (const unsigned[]){1, 1, 1}) : result;
+}
+
+/* The driver holds a new grid against the old cluster and cooperation, and the other way round. */
+static CUresult set_launch(CUgraphNode node, const work *item, bool *several_steps) {
+  const launch_extras *const wanted = item->launch.extras ? item->launch.extras : &plain;
+  launch_extras present = plain;
+  CUresult result =
+      driver_has(FEATURE_NODE_ATTRIBUTES) ? get_extras(node, item->launch.kernel->module->device, &present) : 0;
+  if (result) return result;
+  *several_steps = present.cooperative != wanted->cooperative || !same_cluster(&present, wanted);
+  if (*several_steps) result = change_extras(node, &present, &plain);
+  if (!result) result = cu.cuGraphKernelNodeSetParams(node, LAUNCH(item));
+  return result || !*several_steps ? result : change_extras(node, &plain, wanted);
 }
 
 static CUresult add_launch(CUgraph graph, const work *item, const CUgraphNode *after, size_t count, CUgraphNode *node) {
-  bool changed;
   CUresult result = cu.cuGraphAddKernelNode(node, graph, after, count, LAUNCH(item));
-  if (!result && item->launch.extras && (result = node_set_extras(*node, &item->launch, &changed)))
+  if (!result && item->launch.extras && (result = change_extras(*node, &plain, item->launch.extras)))
     cu.cuGraphDestroyNode(*node);
   return result;
 }
@@ -76,9 +99,10 @@ CUresult node_add(const cupr_device *device, CUgraph graph, const work *item, co
   }
 }
 
-CUresult node_set(CUgraphNode node, const work *item) {
+CUresult node_set(CUgraphNode node, const work *item, bool *several_steps) {
+  *several_steps = false;
   switch (item->kind) {
-  case WORK_LAUNCH: return cu.cuGraphKernelNodeSetParams(node, LAUNCH(item));
+  case WORK_LAUNCH: return set_launch(node, item, several_steps);
   case WORK_COPY: return cu.cuGraphMemcpyNodeSetParams(node, COPY(item));
   case WORK_FILL: return cu.cuGraphMemsetNodeSetParams(node, FILL(item));
   case WORK_HOST_CALL: return cu.cuGraphHostNodeSetParams(node, HOST(item));

@@ -8,11 +8,10 @@
 CUresult node_add(const cupr_device *device, CUgraph graph, const work *item, const CUgraphNode *after, size_t count,
                   CUgraphNode *node);
 
-/* Changes the node in its graph, which does not affect what has been instantiated. */
-CUresult node_set(CUgraphNode node, const work *item);
+/* Changes the node in its graph, which does not affect what has been instantiated. A new cluster or cooperation takes
+ * several steps: no patch or update carries it, and a failure leaves the node half changed. */
+CUresult node_set(CUgraphNode node, const work *item, bool *several_steps);
 
-/* The same for a launch's cluster and cooperation, which a patch or an update does not carry. */
-CUresult node_set_extras(CUgraphNode node, const launch_work *launch, bool *changed);
 /* Changes it in an executable that was instantiated from its graph. A failure leaves that as it was. */
 CUresult node_patch(const cupr_device *device, CUgraphExec executable, CUgraphNode node, const work *item);
 
