@@ -90,6 +90,20 @@ class Files(Command):
             (self.folder / "cut").write_bytes(whole[: len(whole) // 2])
             self.fails(1, words, "occupancy", self.folder / "cut", "--arch=86")
 
+    @unittest.skipUnless(shutil.which("ptxas"), "needs ptxas")
+    def test_a_kernel_for_one_block_size_gets_that_size(self) -> None:
+        path = self.folder / "exact.ptx"
+        path.write_text(".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry k() .reqntid 384, 1, 1 { ret; }\n")
+        self.assertEqual(self.kernels(path, "--arch=90")["k"]["best_block"], 384)
+        run = self.run_command("occupancy", path, "--arch=90", "--block=64", "--json")
+        self.assertEqual((run.returncode, json.loads(run.stdout)["kernels"][0]["limited_by"]), (1, "launch_bounds"))
+
+    @needs_nvrtc
+    def test_host_code_and_relocatable_code_get_a_way_forward(self) -> None:
+        (self.folder / "host.cu").write_text("#include <stdio.h>\nint main() {}\n")
+        self.fails(1, "run nvcc -cubin", "occupancy", self.folder / "host.cu", "--arch=90")
+        self.fails(1, "until it is linked", "occupancy", HUNGRY, "--arch=90", "--flag=-rdc=true")
+
     def test_a_missing_or_foreign_file_is_named(self) -> None:
         self.fails(1, "No such file", "occupancy", "absent.cu", "--arch=90")
         self.fails(1, "for a CPU", "occupancy", shutil.which("sh"))

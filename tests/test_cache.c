@@ -108,7 +108,7 @@ TEST(a_change_of_source_flags_or_headers_in_memory_is_a_miss) {
 
 TEST(a_change_of_any_header_on_disk_is_a_miss) {
   static char first[4096], second[4096];
-  snprintf(first, sizeof first, "-I%s", scratch_path("first"));
+  snprintf(first, sizeof first, " -I%s ", scratch_path("first-archive"));
   snprintf(second, sizeof second, "%s", scratch_path("second"));
   assert_false(mkdir(second, 0700) || mkdir(scratch_path("second/sub"), 0700));
   write_text("second/sub/outer.h", "#if 1\n # /* which */ inc\\\nlude \"../sub/inner.h\"\n#endif\n");
@@ -127,8 +127,8 @@ TEST(a_change_of_any_header_on_disk_is_a_miss) {
   write_text("second/sub/inner.h", "#define N 2\n"); /* saved again, unchanged */
   EXPECT(HIT, 2);
 
-  assert_false(mkdir(first + 2, 0700) || mkdir(scratch_path("first/sub"), 0700));
-  write_text("first/sub/outer.h", "#define N 3\n");
+  assert_false(mkdir(scratch_path("first-archive"), 0700) || mkdir(scratch_path("first-archive/sub"), 0700));
+  write_text("first-archive/sub/outer.h", "#define N 3\n");
   EXPECT(MISS, 3);
   write_text("second/extra.h", "");
   EXPECT(MISS, 9);

@@ -110,13 +110,13 @@ TEST(a_newer_gpu_gets_ptx_an_older_driver_a_cubin_and_a_dropped_gpu_the_reason) 
   in_new_process(choose_outputs, NULL);
 }
 
-static bool wants_hit;
+static bool second_time;
 static const char *wanted_release;
 
 static void compile_and_see_which(void) {
   cupr_image *image;
   OK(cupr_compile(NULL, "__global__ void k() {}", &(cupr_compile_options){.architecture = "sm_80"}, &image));
-  assert_true(info_of(image).cached == wants_hit && strstr(info_of(image).ptx, wanted_release));
+  assert_true(info_of(image).cached == second_time && strstr(info_of(image).ptx, wanted_release));
   cupr_image_destroy(image);
 }
 
@@ -137,9 +137,32 @@ TEST(installing_another_nvrtc_where_it_is_found_first_is_a_miss) {
     install(major, "toolkit/lib", "libnvrtc*");
     wanted_release = major == 11 ? "release 11." : "release 12.";
     for (int pass = 0; pass < 2; pass++) {
-      wants_hit = pass;
+      second_time = pass;
       in_new_process(compile_and_see_which, ENVIRONMENT(home, cache));
     }
+  }
+}
+
+static void compile_with_the_toolkits_header(void) {
+  cupr_image *image;
+  OK(cupr_compile(NULL, "#if __has_include(<newer.h>)\n__global__ void newer() {}\n#endif",
+                  &(cupr_compile_options){.architecture = "sm_80"}, &image));
+  assert_true(!info_of(image).cached && !strstr(info_of(image).ptx, "newer") == !second_time);
+  cupr_image_destroy(image);
+}
+
+TEST(installing_headers_beside_nvrtc_is_a_miss) {
+  static char variable[PATH_MAX + 32], cache[PATH_MAX + 32], command[3 * PATH_MAX];
+  install(12, "wheel/lib", "libnvrtc-builtins*");
+  snprintf(command, sizeof command, "cp '%s' '%s'", path_of(12), scratch_path("wheel/lib"));
+  assert_false(system(command) || mkdir(scratch_path("wheel/include"), 0700)); // NOLINT(cert-env33-c)
+  snprintf(variable, sizeof variable, "CUPRUM_NVRTC=%s", scratch_path("wheel/lib/libnvrtc.so.12"));
+  snprintf(cache, sizeof cache, "CUPRUM_CACHE_DIR=%s", scratch_path("wheel/cache"));
+  for (int pass = 0; pass < 2; pass++) {
+    second_time = pass;
+    in_new_process(compile_with_the_toolkits_header, ENVIRONMENT(variable, cache));
+    scratch_file("wheel/include/cuda_fp16.h", "", 0);
+    scratch_file("wheel/include/newer.h", "", 0);
   }
 }
 
@@ -199,6 +222,7 @@ RUN_TESTS(CASE(nvrtc_11_compiles_for_no_gpu_and_its_cubins_are_read),
           CASE(nvrtc_12_compiles_for_no_gpu_and_its_cubins_are_read),
           CASE(nvrtc_13_compiles_for_no_gpu_and_its_cubins_are_read),
           CASE(a_newer_gpu_gets_ptx_an_older_driver_a_cubin_and_a_dropped_gpu_the_reason),
-          CASE(installing_another_nvrtc_where_it_is_found_first_is_a_miss), CASE(missing_builtins_are_named),
+          CASE(installing_another_nvrtc_where_it_is_found_first_is_a_miss),
+          CASE(installing_headers_beside_nvrtc_is_a_miss), CASE(missing_builtins_are_named),
           CASE(nvrtc_takes_the_kernels_that_the_simulator_runs),
           CASE(the_toolkits_headers_are_found_without_flags_and_cached))

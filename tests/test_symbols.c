@@ -194,7 +194,12 @@ TEST(mangled_names_give_plain_names_and_types) {
   expect_mangled("_Z5saxpyifPKfPf", "saxpy", "i4f4p8p8");
   expect_mangled("_ZL4nonev", "none", "");
   expect_mangled("_ZN2ns12_GLOBAL__N_11kEbsdy", "k", "i1i2f8i8");
-  expect_mangled("_Z5scaleIdLi3EN1a1bIfEEEvPT_S3_T_T1_", "scale", "p8?0f8?0");
+  expect_mangled("_Z5scaleIdLi3EN1a1bIfEEEvPT_S3_T_T1_", "scale", "p8f8f8?0");
+  expect_mangled("_Z3addPKfS0_Pfi", "add", "p8p8p8i4");
+  expect_mangled("_ZN2ns1kENS_1sEPS0_S0_S1_", "k", "?0p8?0p8");
+  assert_true(mangled_is_named("_ZN2ns1kEi", "ns::k") && mangled_is_named("_Z1ki", "::k"));
+  assert_false(mangled_is_named("_ZN2ns1kEi", "::ns") || mangled_is_named("_Z1ki", "ns::k") ||
+               mangled_is_named("_ZN2ns1kEi", "n::k"));
   expect_mangled("_Z1k6float4PS_PA3_fPFviE", "k", "?0p8p8p8");
   expect_mangled("_Z4packIJifEEvDpT_", "pack", NULL);
   expect_mangled("_Z99cut", "_Z99cut", NULL);

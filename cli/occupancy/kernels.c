@@ -118,9 +118,13 @@ kernel_list read_kernels(const char *path, const char *(*target)(void), const ch
     const char **last = flags;
     while (*last) last++;
     *last = "--ptxas-options=-v";
-    must(cupr_compile_file(
-        NULL, path, &(cupr_compile_options){flags, .name_expressions = name_expressions, .architecture = target()},
-        &image));
+    const cupr_compile_options options = {flags, .name_expressions = name_expressions, .architecture = target()};
+    const cupr_status compiled = cupr_compile_file(NULL, path, &options, &image);
+    if (compiled == CUPR_ERR_COMPILE)
+      fail("%s\nNVRTC takes device code only. For a file with host code or system headers, run nvcc -cubin, and give "
+           "the cubin.",
+           cupr_error_message());
+    must(compiled);
   }
   must(cupr_image_describe(image, &info));
   if (info.format > CUPR_IMAGE_CUBIN)

@@ -18,9 +18,14 @@ analysis analyse(const kernel_needs *kernel, unsigned block, size_t shared_bytes
   return found;
 }
 
+static bool out_of_bounds(const analysis *found, const cupr_occupancy *at) {
+  const cupr_kernel_info *const info = &found->kernel.info;
+  return (info->max_threads && at->block > info->max_threads) ||
+         (info->exact_threads && at->block != info->exact_threads);
+}
+
 static const char *limit_text(const analysis *found, const cupr_occupancy *at) {
-  const unsigned bound = found->kernel.info.max_threads;
-  if (bound && at->block > bound) return "its launch bounds";
+  if (out_of_bounds(found, at)) return "its launch bounds";
   return at->limited_by == CUPR_LIMIT_SHARED_MEMORY ? "shared memory" : cupr_limit_name(at->limited_by);
 }
 
@@ -84,10 +89,10 @@ void print_analysis(const analysis *found) {
   free(symbol);
 }
 
-static json_t *occupancy_json(const cupr_occupancy *at) {
+static json_t *occupancy_json(const analysis *found, const cupr_occupancy *at) {
   return checked(json_pack("{si si sf ss}", "block", (int)at->block, "blocks_per_sm",
                            (int)at->blocks_per_multiprocessor, "occupancy", at->fraction, "limited_by",
-                           cupr_limit_name(at->limited_by)));
+                           out_of_bounds(found, at) ? "launch_bounds" : cupr_limit_name(at->limited_by)));
 }
 
 static json_t *json_size(size_t bytes, bool known) { return known ? json_integer((json_int_t)bytes) : json_null(); }
@@ -109,11 +114,11 @@ json_t *analysis_json(const analysis *found) {
     json_object_set_new(all, "spill_load_bytes", json_size(kernel->spill_load_bytes, kernel->spills_known));
   }
   json_object_set_new(all, "best_block", json_size(found->best.block, found->best.block));
-  json_object_update_new(all, occupancy_json(&found->chosen));
+  json_object_update_new(all, occupancy_json(found, &found->chosen));
   for (unsigned limit = 0; limit < CUPR_LIMIT_OTHER; limit++)
     json_object_set_new(limits, cupr_limit_name((cupr_limit)limit),
                         json_size(found->chosen.allowed_by[limit], found->chosen.allowed_by[limit] != UINT32_MAX));
-  for (size_t i = 0; i < BLOCK_SIZES; i++) json_array_append_new(curve, occupancy_json(&found->by_block[i]));
+  for (size_t i = 0; i < BLOCK_SIZES; i++) json_array_append_new(curve, occupancy_json(found, &found->by_block[i]));
   json_object_set_new(all, "blocks_allowed_by", limits);
   json_object_set_new(all, "by_block", curve);
   return all;

@@ -1,7 +1,8 @@
 /* Compiling CUDA C with NVRTC, and images: GPU code that is not loaded on any GPU yet.
  *
  * Results are cached on disk. A hit does not load NVRTC, and is never stale: it depends on the source, every header
- * that the source could include, the options, the target and the compiler. */
+ * that the source could include, the options, the target and the compiler. A source whose
+ * #include is a macro, as some of CUB's and Thrust's are, is compiled each time. */
 #ifndef CUPRUM_COMPILE_H
 #define CUPRUM_COMPILE_H
 
@@ -25,9 +26,9 @@ typedef struct cupr_compile_options {
   uint64_t reserved[3];
 } cupr_compile_options;
 
-/** An image, to be ended with cupr_image_destroy. With a NULL device it needs an architecture, and no GPU or driver.
- * CUPR_ERR_COMPILE has the compiler's log as its message; CUPR_ERR_UNSUPPORTED means that no NVRTC fits, and says how
- * to get one. */
+/** An image of a source of up to 256 MiB, to be ended with cupr_image_destroy. With a NULL device it needs an
+ * architecture, and no GPU or driver. CUPR_ERR_COMPILE has the compiler's log as its message; CUPR_ERR_UNSUPPORTED
+ * means that no NVRTC fits, and says how to get one. */
 CUPR_CHECKED cupr_status cupr_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
                                       cupr_image **image);
 
@@ -36,7 +37,8 @@ CUPR_CHECKED cupr_status cupr_compile_file(cupr_device *device, const char *path
                                            cupr_image **image);
 
 /** A checked copy of PTX (with or without a final NUL), a cubin, a fatbin or a static library, of at most 2 GiB.
- * Anything truncated or foreign is CUPR_ERR_ARGUMENT. A library, such as libcudadevrt.a, can only be linked. */
+ * Anything foreign, and a truncated binary, is CUPR_ERR_ARGUMENT; faulty PTX fails when it is loaded. A library, such
+ * as libcudadevrt.a, can only be linked. */
 CUPR_CHECKED cupr_status cupr_image_read(const void *code, size_t bytes, cupr_image **image);
 
 /** The same for a file. CUPR_ERR_NOT_FOUND if it is missing, CUPR_ERR_IO if it can't be read. */

@@ -17,6 +17,7 @@ typedef struct cupr_kernel_info {
   unsigned registers;        /* for each thread */
   unsigned barriers;         /* 0 if it has none, or that is not known */
   unsigned max_threads;      /* in a block */
+  unsigned exact_threads;    /* if it was compiled for blocks of one size; else 0 */
   size_t shared_bytes;       /* static, for each block */
   size_t local_bytes;        /* for each thread: its stack, with what registers spill */
   /* The rest is known only once it is loaded. */

@@ -26,8 +26,8 @@ CUPR_CHECKED cupr_status cupr_module_borrow(cupr_device *device, struct CUmod_st
 /** The CUmodule, which stays the module's. */
 CUPR_API struct CUmod_st *cupr_module_handle(const cupr_module *module);
 
-/** A kernel, by its symbol, by one of the module's name expressions, or by its plain name if that is not overloaded; a
- * fatbin's plain names need CUDA 12.4. CUPR_ERR_NOT_FOUND lists the kernels that there are. */
+/** A kernel, by its symbol, by one of the module's name expressions, or by its name ("k", "ns::k") if that is not
+ * overloaded; a fatbin's plain names need CUDA 12.4. CUPR_ERR_NOT_FOUND lists the kernels that there are. */
 CUPR_CHECKED cupr_status cupr_module_kernel(cupr_module *module, const char *name, cupr_kernel **kernel);
 
 /** Fills in up to `capacity` kernels, and sets *count to how many there are in all. For a fatbin or a borrowed module

@@ -63,8 +63,8 @@ CUPR_CHECKED cupr_status cupr_kernel_clusters(cupr_kernel *kernel, unsigned bloc
                                               const cupr_occupancy_options *options, cupr_cluster_occupancy *clusters);
 
 /** The first two by cuprum's own model, with no GPU or driver. They read the architecture, registers, barriers,
- * max_threads (0 for no bound) and shared_bytes of `kernel`. CUPR_ERR_UNSUPPORTED lists the architectures that are
- * known. */
+ * max_threads (0 for no bound), exact_threads and shared_bytes of `kernel`. CUPR_ERR_UNSUPPORTED lists the
+ * architectures that are known. */
 CUPR_CHECKED cupr_status cupr_model_occupancy(const cupr_kernel_info *kernel, unsigned block,
                                               const cupr_occupancy_options *options, cupr_occupancy *occupancy);
 CUPR_CHECKED cupr_status cupr_model_best_block(const cupr_kernel_info *kernel, const cupr_occupancy_options *options,

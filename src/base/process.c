@@ -10,10 +10,10 @@ _Atomic CUresult process_barrier;
 static os_mutex start_lock =
     OS_MUTEX_INIT; /* guards the settings, the driver's table and the device list until started */
 static atomic_bool started;
-static atomic_int lock_users; /* a child can't take a lock that another of the parent's threads held */
+atomic_int process_users;
 
 static void in_child(void) {
-  if (started || lock_users) process_barrier = RESULT_FORKED;
+  if (started || process_users) process_barrier = RESULT_FORKED;
 }
 
 static void at_exit(void) {
@@ -24,14 +24,14 @@ static cupr_status lock_start(void) {
   static atomic_flag watching = ATOMIC_FLAG_INIT;
   CUPR_TRY(CHECK(process_barred(), "cannot use CUDA"));
   if (!atomic_flag_test_and_set(&watching)) os_on_fork(in_child);
-  lock_users++;
+  process_users++;
   os_mutex_lock(&start_lock);
   return CUPR_OK;
 }
 
 static cupr_status unlock_start(cupr_status status) {
   os_mutex_unlock(&start_lock);
-  lock_users--;
+  process_users--;
   return status;
 }
 

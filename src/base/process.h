@@ -12,6 +12,9 @@ extern _Atomic CUresult process_barrier;
 /* RESULT_FORKED, CUDA_ERROR_DEINITIALIZED or success. Every public call asks before it takes a lock. */
 static inline CUresult process_barred(void) { return atomic_load_explicit(&process_barrier, memory_order_relaxed); }
 
+/* Counts the threads that are starting the driver or compiling. A child can't take the locks that they held. */
+extern atomic_int process_users;
+
 /* What a release returns when the process is barred: during exit it has nothing left to do. */
 cupr_status process_barred_release(void);
 

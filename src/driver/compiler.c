@@ -172,7 +172,7 @@ bool compiler_find(const char *path, compiler_wish wish, compiler_witness *witne
     return false;
   }
   const int newest = wish.driver_version ? wish.driver_version / 1000 : 13,
-            major = wish.architecture < 75 && newest >= 13 ? 12 : newest;
+            major = (wish.architecture < 75 || wish.architecture == 101) && newest >= 13 ? 12 : newest;
   char wheel[64], for_driver[64] = "";
   snprintf(wheel, sizeof wheel, major >= 13 ? "'nvidia-cuda-nvrtc==%d.*'" : "nvidia-cuda-nvrtc-cu%d", major);
   if (wish.driver_version)

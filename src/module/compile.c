@@ -22,12 +22,28 @@ typedef struct request {
   store cache;
 } request;
 
-/* Whether any flag has one of the words in it. */
+/* Whether the name of any flag has one of the words in it. */
 static bool flags_mention(const cupr_compile_options *options, const char *const *words) {
   for (const char *const *flag = options->flags; flag && *flag; flag++)
     for (const char *const *word = words; *word; word++)
-      if (strstr(*flag, *word)) return true;
+      if (**flag == '-' && !strchr("IDU", (*flag)[1]) && memmem(*flag, strcspn(*flag, "= "), *word, strlen(*word)))
+        return true;
   return false;
+}
+
+/* NVRTC drops the blanks around a flag, so the search for headers must too. The copy is one allocation. */
+static const char **trimmed(const char *const *texts) {
+  size_t count = 0, bytes = 0;
+  for (; texts && texts[count]; count++) bytes += strlen(texts[count]) + 1;
+  const char **const copy = calloc(1, (count + 1) * sizeof(char *) + bytes);
+  for (size_t i = 0, at = 0; copy && i < count; i++) {
+    const char *const start = texts[i] + strspn(texts[i], " \t\r\n");
+    size_t length = strlen(start);
+    while (length && isspace((unsigned char)start[length - 1])) length--;
+    copy[i] = memcpy((char *)(copy + count + 1) + at, start, length);
+    at += length + 1;
+  }
+  return copy;
 }
 
 static buffer key_of(const request *job) {
@@ -36,7 +52,7 @@ static buffer key_of(const request *job) {
   const bool debugs =
       flags_mention(options, (const char *const[]){"-G", "lineinfo", "line-info", "device-debug", NULL});
   buffer key = {0};
-  buffer_add_text(&key, "cuprum " CUPRUM_VERSION ", entry form 1");
+  buffer_add_text(&key, "cuprum " CUPRUM_VERSION ", entry form 2");
   buffer_add_field(&key,
                    (int[]){job->wish.architecture, job->wish.driver_version, options->relocatable, (int)os_user_id(),
                            job->wish.driver_version && driver.sim_exports},
@@ -98,26 +114,6 @@ static bool list_headers(const request *job, const toolchain *tools, buffer *man
   return certain;
 }
 
-/* Takes over the record, into which `output` points. */
-static cupr_status make_image(const request *job, char *record, reader output, cupr_image **image) {
-  size_t cubin_bytes, ptx_bytes;
-  const char *const cubin = reader_field(&output, &cubin_bytes), *const ptx = reader_field(&output, &ptx_bytes);
-  const char *const log = reader_field(&output, NULL);
-  if (!ptx)
-    return free(record),
-           FAIL(CUPR_ERR_COMPILE,
-                "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output",
-                job->options.name);
-  buffer code = {0};
-  buffer_add(&code, cubin ? cubin : ptx, cubin ? cubin_bytes : ptx_bytes);
-  const cupr_status status = image_make(code.bytes, code.size, ptx, job->options.name, image);
-  if (status) return free(record), status;
-  (*image)->record = record;
-  (*image)->names = output;
-  (*image)->info.log = log ? log : "";
-  return CUPR_OK;
-}
-
 static bool is_current(const request *job, reader *value) {
   trail left;
   os_stamp stamp;
@@ -126,6 +122,7 @@ static bool is_current(const request *job, reader *value) {
   reader_copy(value, &stamp, sizeof stamp);
   const char *const path = reader_field(value, NULL), *const manifest = reader_field(value, &bytes);
   return path && manifest && toolchain_would_be(job->settings.nvrtc, job->wish, left, path, &stamp) &&
+         (!bytes || toolchain_has_headers(path, left)) &&
          manifest_holds((reader){manifest, manifest + bytes, false}, false);
 }
 
@@ -133,7 +130,7 @@ static bool take_from_cache(const request *job, const buffer *key, cupr_image **
   reader value;
   char *const entry = store_get(&job->cache, key, &value);
   if (!entry || !is_current(job, &value)) return free(entry), false;
-  return !make_image(job, entry, value, image) && ((*image)->info.cached = true);
+  return !image_from_output(entry, value, job->options.name, image) && ((*image)->info.cached = true);
 }
 
 /* Headers are listed before and checked after, so that one which is edited meanwhile does not leave a stale entry. */
@@ -150,8 +147,8 @@ static cupr_status compile_anew(const request *job, const buffer *key, cupr_imag
   cupr_status status = toolchain_compile(tools, job->source, &job->options, &value);
   if (status)
     free(value.bytes);
-  else if (!(status = make_image(job, value.bytes, (reader){value.bytes + output_at, value.bytes + value.size, false},
-                                 image)) &&
+  else if (!(status = image_from_output(value.bytes, (reader){value.bytes + output_at, value.bytes + value.size, false},
+                                        job->options.name, image)) &&
            cacheable && manifest_holds(reader_of(&manifest), true))
     store_put(&job->cache, key, &value);
   free(manifest.bytes);
@@ -187,17 +184,32 @@ static cupr_status plan(cupr_device *device, request *job) {
   return CUPR_OK;
 }
 
+static cupr_status compile(cupr_device *device, request *job, cupr_image **image) {
+  CUPR_TRY(plan(device, job));
+  const buffer key = job->cache.folder ? key_of(job) : (buffer){0};
+  process_users++;
+  const cupr_status status = take_from_cache(job, &key, image) ? CUPR_OK : compile_anew(job, &key, image);
+  process_users--;
+  free(key.bytes);
+  return status;
+}
+
 cupr_status cupr_compile(cupr_device *device, const char *source, const cupr_compile_options *options,
                          cupr_image **image) {
   NEED_OUTPUT(image);
   NEED(source);
   TAKE_OPTIONS(options);
+  if (strnlen(source, LARGEST_SOURCE + 1) > LARGEST_SOURCE)
+    return REFUSE("cannot compile a source past the limit of 256 MiB");
+  const char **const flags = trimmed(options->flags), **const folders = trimmed(options->include_folders);
   request job = {.source = source, .options = *options};
+  job.options.flags = flags;
+  job.options.include_folders = folders;
   if (!options->name) job.options.name = "source.cu";
-  CUPR_TRY(plan(device, &job));
-  const buffer key = job.cache.folder ? key_of(&job) : (buffer){0};
-  const cupr_status status = take_from_cache(&job, &key, image) ? CUPR_OK : compile_anew(&job, &key, image);
-  free(key.bytes);
+  const cupr_status status = flags && folders ? compile(device, &job, image)
+                                              : CHECK(RESULT_NO_HOST_MEMORY, "cannot compile %s", job.options.name);
+  free(flags);
+  free(folders);
   return status;
 }
 

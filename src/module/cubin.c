@@ -97,6 +97,7 @@ static bool read_attributes(const cubin *file, const Elf64_Shdr *section, signat
     if (kernel && (read.tag == MAX_THREADS || read.tag == EXACT_THREADS))
       kernel->facts.max_threads =
           (unsigned)min_size((size_t)read.words[0] * read.words[1] * read.words[2], MOST_BLOCK_THREADS);
+    if (kernel && read.tag == EXACT_THREADS) kernel->facts.exact_threads = kernel->facts.max_threads;
     if (wants_parameters && (read.tag == PARAMETER || read.tag == LARGE_PARAMETER) && !take_parameter(kernel, &read))
       return false;
   }
@@ -154,4 +155,10 @@ bool cubin_add_signatures(const char *image, size_t bytes, signature **list) {
   }
   free(file.kernels);
   return whole;
+}
+
+bool cubin_is_relocatable(const char *image) {
+  Elf64_Ehdr header;
+  memcpy(&header, image, sizeof header);
+  return header.e_type == ET_REL;
 }

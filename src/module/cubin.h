@@ -7,5 +7,6 @@
 /* For a cubin that format_check has passed. Completes the list's kernels, and adds those that it lacks. False only
  * without memory. */
 bool cubin_add_signatures(const char *image, size_t bytes, signature **list);
+bool cubin_is_relocatable(const char *image);
 
 #endif

@@ -156,6 +156,7 @@ static const char *scan_word(survey *found, const char *own_folder, const char *
 
 static void scan(survey *found, const char *own_folder, char *text) {
   line_state line = {0};
+  found->uncertain |= strstr(text, "?\?=") || strstr(text, "?\?/"); /* trigraphs for # and \\ */
   join_lines(text);
   for (const char *at = text; *(at = skip_blanks(at));) {
     if (in_word(*at)) {

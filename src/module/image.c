@@ -28,6 +28,24 @@ cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *wh
   return CUPR_OK;
 }
 
+cupr_status image_from_output(char *record, reader output, const char *what, cupr_image **image) {
+  size_t cubin_bytes, ptx_bytes;
+  const char *const cubin = reader_field(&output, &cubin_bytes), *const ptx = reader_field(&output, &ptx_bytes);
+  const char *const log = reader_field(&output, NULL);
+  if (!ptx)
+    return free(record),
+           FAIL(CUPR_ERR_COMPILE,
+                "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output", what);
+  buffer code = {0};
+  buffer_add(&code, cubin ? cubin : ptx, cubin ? cubin_bytes : ptx_bytes);
+  const cupr_status status = image_make(code.bytes, code.size, ptx, what, image);
+  if (status) return free(record), status;
+  (*image)->record = record;
+  (*image)->names = output;
+  (*image)->info.log = log ? log : "";
+  return CUPR_OK;
+}
+
 cupr_status cupr_image_read(const void *code, size_t bytes, cupr_image **image) {
   NEED_OUTPUT(image);
   NEED(code);
@@ -100,6 +118,9 @@ cupr_status cupr_image_kernels(const cupr_image *image, cupr_kernel_info *kernel
   for (const signature *each = image->kernels; each; each = each->next) known &= each->facts.architecture != 0;
   if (!known)
     return FAIL(CUPR_ERR_UNSUPPORTED, "%s is not a GPU's cubin, so it does not tell its kernels' registers",
+                image->what);
+  if (cubin_is_relocatable(image->code))
+    return FAIL(CUPR_ERR_UNSUPPORTED, "%s is relocatable, so what its kernels need is not known until it is linked",
                 image->what);
   for (const signature *each = image->kernels; each; each = each->next)
     if ((*count)++ < capacity) kernels[*count - 1] = each->facts;

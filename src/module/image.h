@@ -28,4 +28,7 @@ const char *names_look_up(reader names, const char *expression);
 /* os_read_file, with a message. */
 cupr_status read_users_file(const char *path, size_t limit, char **contents, size_t *bytes);
 
+/* From the fields of toolchain_compile. Takes over the record, into which `output` points. */
+cupr_status image_from_output(char *record, reader output, const char *what, cupr_image **image);
+
 #endif

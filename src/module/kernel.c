@@ -27,6 +27,7 @@ CUresult kernel_allow_shared(cupr_kernel *kernel, size_t bytes) {
 }
 
 CUresult kernel_choose_block(cupr_kernel *kernel, size_t shared_bytes, unsigned *threads) {
+  if ((*threads = kernel->info.exact_threads)) return CUDA_SUCCESS;
   int grid = 0, best = 0, small_grid = 0, small = 0;
   CUresult result =
       cu.cuOccupancyMaxPotentialBlockSizeWithFlags(&grid, &best, kernel->handle, NULL, shared_bytes, 0, 0);
@@ -130,6 +131,7 @@ CUresult kernel_find_or_add(cupr_module *module, CUfunction handle, const char *
   made->serial = ++last_serial;
   made->info = made->own->facts;
   made->info.barriers = declared ? declared->facts.barriers : 0;
+  made->info.exact_threads = declared ? declared->facts.exact_threads : 0;
   made->name = made->info.name;
   CUresult result = learn_limits(made);
   if (result || (result = learn_parameters(made, declared))) return kernels_free(made), result;

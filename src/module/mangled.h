@@ -8,9 +8,12 @@
  * mangled is all of it. */
 const char *plain_name(const char *symbol, size_t *length);
 
+/* For a name such as "blas::saxpy" or "::saxpy". */
+bool mangled_is_named(const char *symbol, const char *qualified);
+
 enum { MOST_MANGLED_PARAMETERS = 64 };
 
-/* The kinds and sizes of its parameters; a struct, an enum and a repeated type come out untyped, with no size. False if
+/* The kinds and sizes of its parameters; a struct and an enum come out untyped, with no size. False if
  * the symbol is not mangled, or uses a form that is not read here. */
 bool mangled_parameters(const char *symbol, parameter parameters[MOST_MANGLED_PARAMETERS], uint32_t *count);
 

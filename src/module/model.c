@@ -79,8 +79,7 @@ cupr_occupancy model_occupancy(const architecture *gpu, const cupr_kernel_info *
   for (unsigned limit = 0; limit < CUPR_LIMIT_OTHER; limit++)
     if (allowed[limit] < allowed[found.limited_by]) found.limited_by = (cupr_limit)limit;
   /* Past its launch bounds a kernel can't start at all. */
-  if (kernel->max_threads && block > kernel->max_threads && allowed[found.limited_by])
-    allowed[found.limited_by = CUPR_LIMIT_WARPS] = 0;
+  if (model_out_of_bounds(kernel, block) && allowed[found.limited_by]) allowed[found.limited_by = CUPR_LIMIT_WARPS] = 0;
   found.blocks_per_multiprocessor = allowed[found.limited_by];
   found.fraction = (double)found.blocks_per_multiprocessor * warps / gpu->warps;
   return found;
@@ -90,6 +89,7 @@ cupr_occupancy model_best_block(const architecture *gpu, const cupr_kernel_info 
                                 const cupr_occupancy_options *options) {
   size_t most = MOST_BLOCK_THREADS;
   if (kernel->max_threads) most = min_size(most, kernel->max_threads);
+  if (kernel->exact_threads) most = min_size(most, kernel->exact_threads);
   if (options->block_limit) most = min_size(most, options->block_limit);
   cupr_occupancy best = {0};
   for (size_t whole_warps = round_up(most, WARP_THREADS); whole_warps; whole_warps -= WARP_THREADS) {

@@ -18,6 +18,11 @@ const architecture *architecture_at(size_t nth);
 /* NULL if it is not known. */
 const architecture *architecture_numbered(int number);
 
+static inline bool model_out_of_bounds(const cupr_kernel_info *kernel, unsigned block) {
+  return (kernel->max_threads && block > kernel->max_threads) ||
+         (kernel->exact_threads && block != kernel->exact_threads);
+}
+
 /* All but the grid. `carveout` is the percentage of shared memory that the kernel prefers to have. */
 cupr_occupancy model_occupancy(const architecture *gpu, const cupr_kernel_info *kernel, int carveout, unsigned block,
                                size_t dynamic_shared);

@@ -33,7 +33,7 @@ static unsigned flags_of(const cupr_occupancy_options *options) {
 /* From here to the public calls, the kernel's context is current. The driver counts blocks that can't be launched. */
 static CUresult count_blocks(cupr_kernel *kernel, unsigned block, size_t shared, unsigned flags, unsigned *blocks) {
   int count = 0;
-  const bool fits = block <= kernel->max_threads && shared <= kernel->max_shared_bytes;
+  const bool fits = !model_out_of_bounds(&kernel->info, block) && shared <= kernel->max_shared_bytes;
   CUresult result = fits ? kernel_allow_shared(kernel, shared) : CUDA_SUCCESS;
   if (fits && !result)
     result = cu.cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&count, kernel->handle, (int)block, shared, flags);
@@ -66,7 +66,10 @@ static size_t ask_user(int block) { return min_size(shared_of(asking, (unsigned)
 static CUresult find_best(cupr_kernel *kernel, const cupr_occupancy_options *options, cupr_occupancy *found) {
   const cupr_occupancy_options *const outer = asking;
   int grid = 0, block = 0;
-  if (options->shared_bytes > kernel->max_shared_bytes) return CUDA_SUCCESS;
+  const unsigned exact = kernel->info.exact_threads;
+  if (options->shared_bytes > kernel->max_shared_bytes || (options->block_limit && options->block_limit < exact))
+    return CUDA_SUCCESS;
+  if (exact) return measure(kernel, exact, options, found);
   CUresult result = kernel_allow_shared(kernel, options->shared_for ? kernel->max_shared_bytes : options->shared_bytes);
   asking = options;
   if (!result)

@@ -1,5 +1,6 @@
 #include "module/signature.h"
 
+#include "base/numbers.h"
 #include "module/mangled.h"
 
 #include <ctype.h>
@@ -81,14 +82,27 @@ static bool read_parameters(const char **at, signature *kernel) {
   return true;
 }
 
+/* The product of a list such as "128, 1, 1". */
+static unsigned read_threads(const char **at) {
+  size_t threads = 1;
+  const char *ahead = *at;
+  do {
+    threads = min_size(threads * min_size(strtoul(next_token(&ahead).text, NULL, 0), UINT16_MAX), UINT16_MAX);
+    *at = ahead;
+  } while (is(next_token(&ahead), ","));
+  return (unsigned)threads;
+}
+
 /* An .extern one is only declared here. */
 bool signatures_parse(const char *ptx, signature **list) {
-  *list = NULL;
+  signature *last = *list = NULL;
   for (token word, before = {0}; (word = next_token(&ptx)).length; before = word) {
+    if (last && is(word, ".reqntid")) last->facts.exact_threads = read_threads(&ptx);
     if (!is(word, ".entry") || is(before, ".extern")) continue;
     const token name = next_token(&ptx);
     if (!(*list = signature_new(name.text, name.length)) || !read_parameters(&ptx, *list)) return false;
-    list = &(*list)->next;
+    last = *list;
+    list = &last->next;
   }
   return true;
 }

@@ -1,6 +1,7 @@
 /* Finding a module's kernels and variables by name. */
 #include "memory/dedicated.h"
 #include "module/image.h"
+#include "module/mangled.h"
 #include "module/module.h"
 
 #include <string.h>
@@ -35,8 +36,8 @@ static const signature *declaration_of(const cupr_module *module, const char *na
   *matches = 0;
   for (const signature *each = module->signatures; each; each = each->next) {
     if (strcmp(each->facts.symbol, name) == 0) return *matches = 1, each;
-    if (strcmp(each->facts.name, name) != 0 || (found && strcmp(found->facts.symbol, each->facts.symbol) == 0))
-      continue;
+    const bool named = strchr(name, ':') ? mangled_is_named(each->facts.symbol, name) : !strcmp(each->facts.name, name);
+    if (!named || (found && strcmp(found->facts.symbol, each->facts.symbol) == 0)) continue;
     found = each;
     ++*matches;
   }

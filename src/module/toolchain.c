@@ -19,6 +19,19 @@ static void add_folder(const char *folder, void *list) {
   buffer_add_text(list, folder);
 }
 
+static uint64_t hash_of_folders(const buffer *folders) {
+  return hash_bytes(folders->size ? folders->bytes : "", folders->size);
+}
+
+bool toolchain_has_headers(const char *path, trail left) {
+  buffer folders = {0};
+  if (!left.headers) return true;
+  compiler_headers(&(compiler){.path = path}, add_folder, &folders);
+  const bool same = !folders.failed && hash_of_folders(&folders) == left.headers;
+  free(folders.bytes);
+  return same;
+}
+
 static const toolchain *loaded(const char *chosen, compiler_wish wish) {
   const toolchain *each = toolchains;
   while (each && (memcmp(&each->wish, &wish, sizeof wish) != 0 ||
@@ -35,6 +48,7 @@ static cupr_status load(const char *chosen, compiler_wish wish, const toolchain 
   model.trail.places = model.nvrtc.places;
   model.stamp = os_stamp_of(model.nvrtc.path);
   compiler_headers(&model.nvrtc, add_folder, &model.header_folders);
+  model.trail.headers = model.nvrtc.own_headers ? 0 : hash_of_folders(&model.header_folders);
   toolchain *const made = malloc(sizeof *made);
   if (!made || model.header_folders.failed || (chosen && !(model.chosen = strdup(chosen))))
     return free(made), free(model.header_folders.bytes), CHECK(RESULT_NO_HOST_MEMORY, "cannot compile CUDA C");

@@ -11,6 +11,7 @@
 /* Stands for a compiler and for all that the search passed over before it. It has no padding. */
 typedef struct trail {
   uint64_t places, hash;
+  uint64_t headers; /* a hash of the folders of its toolkit's headers, or 0 if it takes none */
 } trail;
 
 /* Constant once made, and never freed. */
@@ -28,6 +29,9 @@ typedef struct toolchain {
 cupr_status toolchain_find(const char *chosen, compiler_wish wish, const toolchain **found);
 /* Whether toolchain_find would give the compiler that left this trail and had this file. It loads nothing. */
 bool toolchain_would_be(const char *chosen, compiler_wish wish, trail left, const char *path, const os_stamp *stamp);
+
+/* Whether the compiler at this path would still be given the same folders of headers. */
+bool toolchain_has_headers(const char *path, trail left);
 
 /* Adds these fields: the cubin, the PTX, the log, and each name expression with its symbol. */
 cupr_status toolchain_compile(const toolchain *tools, const char *source, const cupr_compile_options *options,
