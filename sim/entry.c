@@ -16,6 +16,9 @@ static const struct {
 static bool left_out[ENTRY_COUNT];
 static uint64_t calls[ENTRY_COUNT];
 static _Thread_local bool forbidden;
+static const char *last_failed;
+static CUlogsCallback listener;
+static void *listener_data;
 
 static struct failure {
   uint64_t skip, count;
@@ -78,11 +81,27 @@ void *new_handle(size_t bytes) {
 
 void forbid_calls_on_this_thread(void) { forbidden = true; }
 
-static CUresult ordered_failure(struct failure *order) {
+static CUresult ordered_failure(struct failure *order, entry which) {
   if (!order->count) return CUDA_SUCCESS;
   if (order->skip) return order->skip--, CUDA_SUCCESS;
   order->count--;
+  last_failed = entries[which].name;
+  char line[128];
+  if (listener) {
+    listener(listener_data, CU_LOG_LEVEL_ERROR, line,
+             (size_t)snprintf(line, sizeof line, "%s failed on order", last_failed));
+    listener(listener_data, CU_LOG_LEVEL_ERROR, line,
+             (size_t)snprintf(line, sizeof line, "Returning %d from %s", order->code, last_failed));
+  }
   return order->code;
+}
+
+CUresult cuLogsRegisterCallback(CUlogsCallback function, void *data, CUlogsCallbackHandle *handle) {
+  ENTER(cuLogsRegisterCallback, NEEDS_NOTHING);
+  listener = function;
+  listener_data = data;
+  if (handle) *handle = NULL;
+  return CUDA_SUCCESS;
 }
 
 static CUresult admit(entry which, entry_needs needs) {
@@ -90,8 +109,8 @@ static CUresult admit(entry which, entry_needs needs) {
   calls[which]++;
   REQUIRE(!forbidden, CUDA_ERROR_NOT_PERMITTED);
   REQUIRE(entries[which].since <= sim.version, CUDA_ERROR_NOT_SUPPORTED);
-  PASS(ordered_failure(&failures[ENTRY_COUNT]));
-  PASS(ordered_failure(&failures[which]));
+  PASS(ordered_failure(&failures[ENTRY_COUNT], which));
+  PASS(ordered_failure(&failures[which], which));
   REQUIRE(needs == NEEDS_NOTHING || sim.initialised, CUDA_ERROR_NOT_INITIALIZED);
   if (needs != NEEDS_CONTEXT) return CUDA_SUCCESS;
   return current_context() ? current_context()->fault : CUDA_ERROR_INVALID_CONTEXT;
@@ -117,6 +136,7 @@ static void fail(const char *name, uint64_t nth, uint64_t count, int code) {
   pthread_mutex_lock(&sim.lock);
   const entry which = name ? entry_named(name, strlen(name)) : ENTRY_COUNT;
   if (!name) memset(failures, 0, sizeof failures);
+  last_failed = NULL;
   if (!name || which < ENTRY_COUNT) failures[which] = (struct failure){nth - 1, count, code};
   pthread_mutex_unlock(&sim.lock);
 }
@@ -128,6 +148,13 @@ static uint64_t count_calls(const char *name) {
     if (!name || strcmp(name, entries[i].name) == 0) count += calls[i];
   pthread_mutex_unlock(&sim.lock);
   return count;
+}
+
+static const char *failed(void) {
+  pthread_mutex_lock(&sim.lock);
+  const char *const name = last_failed;
+  pthread_mutex_unlock(&sim.lock);
+  return name;
 }
 
 static void seed(uint64_t value) {
@@ -144,6 +171,6 @@ static void census(cupr_sim_census *counts) {
 
 SIM_EXPORT const cupr_sim_controls *cupr_sim_get_controls(void);
 const cupr_sim_controls *cupr_sim_get_controls(void) {
-  static const cupr_sim_controls controls = {hold, fail, count_calls, seed, census, sim_set_attribute};
+  static const cupr_sim_controls controls = {hold, fail, count_calls, seed, census, sim_set_attribute, failed};
   return &controls;
 }

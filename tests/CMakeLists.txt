@@ -1,15 +1,16 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(test_support STATIC support.c)
-target_include_directories(test_support PUBLIC ../include ../src)
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.c)
+add_library(test_support STATIC support.c ${scenarios})
+target_include_directories(test_support PUBLIC . ../include ../src)
 target_link_libraries(test_support PUBLIC PkgConfig::cmocka Threads::Threads ${CMAKE_DL_LIBS})
 cuprum_embed(test_support kernels.cu features.cu hungry.cu launches.cu textures.cu)
 
 set(own_cache "CUPRUM_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 
 # These reach inside the library. The others use it as any program does.
-set(white_box test_module test_nvrtc test_replay test_simulator test_symbols)
+set(white_box test_failures test_module test_nvrtc test_replay test_simulator test_symbols)
 
 file(GLOB programs CONFIGURE_DEPENDS test_*.c test_*.cpp)
 foreach(source IN LISTS programs)
@@ -27,18 +28,18 @@ foreach(source IN LISTS programs)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" TIMEOUT 240)
 endforeach()
 
-# The plain paths under the fast ones: no staging, and the oldest driver.
+foreach(function malloc calloc realloc aligned_alloc strdup mmap pthread_create)
+  target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+set_tests_properties(test_failures PROPERTIES COST 100) # the longest starts first
+
+# The plain paths under the fast ones.
 foreach(name test_batch test_copy test_file test_pitched test_staging)
   add_test(NAME ${name}_unstaged COMMAND ${name})
   set_tests_properties(${name}_unstaged PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_COPY_THREADS=0" TIMEOUT 240)
 endforeach()
-foreach(name test_alloc test_capture test_growable test_keeps test_kinds test_launch_kinds test_occupancy test_symbols test_peer test_pool test_programs test_replay
-             test_share test_stream test_value)
-  add_test(NAME ${name}_cuda_9.0 COMMAND ${name})
-  set_tests_properties(${name}_cuda_9.0 PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=9.0" TIMEOUT 240)
-endforeach()
-
-# Advice changed its form in CUDA 12.2.
+# tests/versions.py runs the whole suite on each version. Advice changed its form between these two.
 foreach(version 12.1 12.2)
   add_test(NAME test_kinds_cuda_${version} COMMAND test_kinds)
   set_tests_properties(test_kinds_cuda_${version} PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;CUPRUM_SIM_CUDA=${version}")
@@ -49,14 +50,34 @@ if(CUPRUM_DLPACK_HEADERS)
   target_include_directories(test_dlpack SYSTEM PRIVATE "${CUPRUM_DLPACK_HEADERS}")
 endif()
 
+add_executable(soak soak.c)
+target_link_libraries(soak PRIVATE test_support cuprum::cuprum)
+add_test(NAME soak COMMAND soak 3)
+add_executable(unload unload.c)
+target_include_directories(unload PRIVATE ../include)
+target_link_libraries(unload PRIVATE ${CMAKE_DL_LIBS})
+add_test(NAME unload COMMAND unload $<TARGET_FILE:cuprum>)
+set_tests_properties(soak unload PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" TIMEOUT 240)
+
+add_executable(feature_table feature_table.c)
+target_link_libraries(feature_table PRIVATE cuprum::cuprum)
+add_test(NAME feature_table_is_current COMMAND bash -c [[diff <("${@:2}") <(grep '^| `[a-z_]*` |' "$1")]] -
+         "${PROJECT_SOURCE_DIR}/docs/compatibility.md" ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:feature_table>)
+
+if(CUPRUM_SANITIZE MATCHES fuzzer-no-link)
+  add_executable(fuzz_library fuzz/targets.c)
+  target_link_libraries(fuzz_library PRIVATE cuprum_objects -fsanitize=fuzzer)
+  add_dependencies(fuzz_library cuprum_sim)
+endif()
+
 add_library(stub_driver MODULE stub_driver.c)
 add_dependencies(test_process stub_driver histogram)
 
 add_test(NAME solver COMMAND solver)
 set_tests_properties(solver PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" PASS_REGULAR_EXPRESSION "[1-9][0-9] of [0-9]+ passes were replayed, and the solutions are identical")
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
-if(TARGET cuprum_command AND Python3_FOUND)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+if(TARGET cuprum_command)
   file(GLOB scripts CONFIGURE_DEPENDS cli_*.py)
   foreach(script IN LISTS scripts)
     get_filename_component(name "${script}" NAME_WE)
@@ -73,17 +94,17 @@ if(CUPRUM_CUDA_HEADERS)
   file(STRINGS "${CUPRUM_CUDA_HEADERS}/cuda.h" cuda_13 REGEX "define CUDA_VERSION 1[3-9]")
 endif()
 if(cuda_13)
-  add_library(nvidias_facts OBJECT abi/facts.c)
-  target_compile_definitions(nvidias_facts PRIVATE AGAINST_NVIDIA)
-  target_include_directories(nvidias_facts PRIVATE ../src)
-  target_include_directories(nvidias_facts SYSTEM PRIVATE "${CUPRUM_CUDA_HEADERS}")
-  target_sources(test_abi PRIVATE abi/facts.c $<TARGET_OBJECTS:nvidias_facts>)
-  target_compile_definitions(test_abi PRIVATE HAVE_CUDA_H)
   target_compile_definitions(test_occupancy PRIVATE HAVE_CUDA_OCCUPANCY_H)
   target_include_directories(test_occupancy SYSTEM PRIVATE "${CUPRUM_CUDA_HEADERS}")
 else()
-  message(STATUS "No headers of CUDA 13: the tests against cuda.h and cuda_occupancy.h will be skipped")
+  message(STATUS "No headers of CUDA 13: the test against cuda_occupancy.h will be skipped")
 endif()
+
+add_executable(abi_facts abi/facts.c)
+target_include_directories(abi_facts PRIVATE ../src)
+add_test(NAME abi COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/abi/check.py" "${CUPRUM_CUDA_HEADERS}"
+                          "${CMAKE_C_COMPILER}" ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:abi_facts>)
+set_tests_properties(abi PROPERTIES SKIP_RETURN_CODE 77)
 
 if(CUDAToolkit_NVCC_EXECUTABLE)
   set(fatbin "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/answer.fatbin")

@@ -83,6 +83,11 @@ int test_end(void **state) {
   return 0;
 }
 
+bool on_simulator(void) {
+  const char *const choice = getenv("CUPRUM_DRIVER");
+  return choice && strcmp(choice, "sim") == 0;
+}
+
 int cuda_version(void) {
   cupr_driver_info info;
   OK(cupr_driver_describe(&info));

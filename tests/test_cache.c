@@ -157,14 +157,9 @@ TEST(what_cannot_be_known_by_looking_is_not_cached) {
   assert_int_equal(entries(path), 0);
 }
 
-static void skip_unless_simulated(void) {
-  const char *const chosen = getenv("CUPRUM_DRIVER");
-  SKIP_UNLESS(chosen && !strcmp(chosen, "sim"), "needs the simulator");
-}
-
 TEST(another_target_or_compiler_is_a_miss) {
   static char variable[4096];
-  skip_unless_simulated();
+  NEEDS_SIMULATED_CHILDREN();
   job.source = SOURCE("#define N __CUDA_ARCH__ + EXTRA");
   snprintf(variable, sizeof variable, "CUPRUM_SIM_CXX=%s", scratch_path("c++"));
   write_text("c++", "#!/bin/sh\nexec c++ -DEXTRA=1 \"$@\"\n");

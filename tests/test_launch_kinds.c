@@ -101,7 +101,7 @@ static void expect_neighbours(unsigned *out, unsigned blocks, unsigned cluster) 
 }
 
 TEST(a_clusters_blocks_read_each_others_shared_memory) {
-  SKIP_UNLESS(has_clusters(), "needs clusters");
+  SKIP_UNLESS(has_clusters(), "needs CUDA 11.8 and sm_90");
   cupr_kernel *const any = special("pass_around"), *const four = special("pass_around_four");
   unsigned *const out = words(64);
   cupr_cluster_occupancy clusters;
@@ -124,7 +124,7 @@ TEST(a_clusters_blocks_read_each_others_shared_memory) {
 }
 
 TEST(a_nodes_cluster_changes_with_it) {
-  SKIP_UNLESS(has_clusters(), "needs clusters");
+  SKIP_UNLESS(has_clusters(), "needs CUDA 11.8 and sm_90");
   unsigned *const out = words(12);
   cupr_graph *graph;
   cupr_node node;
@@ -156,7 +156,7 @@ static unsigned *queue_pair(bool early) {
 
 /* The simulator never starts one early. */
 TEST(an_early_kernel_starts_beside_the_one_before_it) {
-  SKIP_UNLESS(has_clusters(), "needs sm_90");
+  SKIP_UNLESS(has_clusters(), "needs CUDA 11.8 and sm_90");
   expect_count(queue_pair(false), 1);
   expect_count(queue_pair(true), sim ? 1 : 2);
   if (cuda_version() < 12030) return;

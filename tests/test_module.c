@@ -69,7 +69,7 @@ static char *make_image(bool cubin, size_t *bytes) {
   char *const copy = memcpy(malloc(*bytes), cubin ? info.code : info.ptx, *bytes);
   cupr_image_destroy(image);
   if (cubin && info.format != CUPR_IMAGE_CUBIN) free(copy);
-  SKIP_UNLESS(!cubin || info.format == CUPR_IMAGE_CUBIN, "needs an NVRTC that makes cubins");
+  SKIP_UNLESS(!cubin || info.format == CUPR_IMAGE_CUBIN, "needs the NVRTC of CUDA 11.1, which makes cubins");
   return copy;
 }
 

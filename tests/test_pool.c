@@ -94,7 +94,7 @@ TEST(a_driver_or_gpu_without_pools_says_so) {
   NEEDS_SIMULATOR();
   cupr_pool *pool;
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0);
-  FAILS(CUPR_ERR_UNSUPPORTED, cuda_version() < 11020 ? "CUDA 11.2" : "no driver pools",
+  FAILS(CUPR_ERR_UNSUPPORTED, cuda_version() < 11020 ? "CUDA 11.2" : "needs memory pools",
         cupr_pool_create(gpu, NULL, &pool));
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, -1);
 }

@@ -1,4 +1,4 @@
-/* Starting, settings, forks, faults and exit. Each case has a process of its own. */
+/* Starting, settings, and what the process has to work with. Each case has a process of its own. */
 #include "support.h"
 
 #include <dirent.h>
@@ -6,8 +6,6 @@
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define PLAIN cmocka_unit_test
 
 static cupr_status wanted_status;
 static const char *wanted_words;
@@ -22,11 +20,6 @@ static void expect_no_start(cupr_status status, const char *words, const char *c
   wanted_status = status;
   wanted_words = words;
   in_new_process(start_and_fail, environment);
-}
-
-static bool on_simulator(void) {
-  const char *const choice = getenv("CUPRUM_DRIVER");
-  return choice && strcmp(choice, "sim") == 0;
 }
 
 TEST(with_no_driver_the_message_gives_the_cure) {
@@ -197,63 +190,6 @@ TEST(with_the_cache_off_each_block_is_a_driver_allocation) {
   in_new_process(allocate_uncached, ENVIRONMENT("CUPRUM_MEMORY_CACHE=0"));
 }
 
-static void fork_after_use(void) {
-  test_begin(NULL);
-  void *const block = device_block(stream, MIB);
-  const pid_t child = fork();
-  if (!child) {
-    int count;
-    cupr_stream *made;
-    FAILS(CUPR_ERR_FORKED, "forked", cupr_device_count(&count));
-    FAILS(CUPR_ERR_FORKED, "forked", cupr_stream_create(gpu, NULL, &made));
-    FAILS(CUPR_ERR_FORKED, "forked", cupr_copy(stream, block, &count, 1));
-    FAILS(CUPR_ERR_FORKED, "forked", cupr_free(stream, block));
-    FAILS(CUPR_ERR_FORKED, "forked", cupr_device_sync(gpu));
-    cupr_stream_destroy(stream);
-    _exit(0);
-  }
-  int status;
-  assert_true(waitpid(child, &status, 0) == child && !status);
-  round_trip(gpu, MIB);
-}
-
-TEST(a_child_forked_after_the_start_is_told_so) { in_new_process(fork_after_use, NULL); }
-
-static void *left_for_exit;
-
-static void clean_up_late(void) {
-  const uint64_t calls = sim ? sim->calls(NULL) : 0;
-  OK(cupr_free(stream, left_for_exit));
-  OK(cupr_release(left_for_exit));
-  FAILS(CUPR_ERR_DRIVER, "exiting", cupr_stream_sync(stream));
-  cupr_stream_destroy(stream);
-  assert_int_equal(sim ? sim->calls(NULL) : 0, calls);
-}
-
-static void exit_with_work_pending(void) {
-  atexit(clean_up_late);
-  test_begin(NULL);
-  round_trip(gpu, 8 * MIB);
-  fill_bytes(stream, left_for_exit = device_block(stream, MIB), 1, MIB);
-}
-
-TEST(after_the_exit_hook_releases_do_nothing_and_other_calls_fail) { in_new_process(exit_with_work_pending, NULL); }
-
-static void fault(void) {
-  void *memory;
-  test_begin(NULL);
-  void *const block = device_block(stream, MIB);
-  OK(CUPR_LAUNCH(stream, kernel("crash"), CUPR_GRID(1, 1)));
-  unsigned char *const host = malloc(MIB);
-  FAILS(CUPR_ERR_DEVICE_LOST, "until the process restarts", cupr_copy(stream, host, block, MIB));
-  free(host);
-  FAILS(CUPR_ERR_DEVICE_LOST, "a kernel", cupr_alloc(stream, 1, NULL, &memory));
-  FAILS(CUPR_ERR_DEVICE_LOST, "a kernel", cupr_device_sync(gpu));
-  assert_int_not_equal(cupr_error_driver_code(), 0);
-  OK(cupr_free(stream, block));
-  cupr_stream_destroy(stream);
-}
-
 static void fault_on_an_address(void) {
   test_begin(NULL);
   const uintptr_t address = getenv("WILD") ? 8 : (uintptr_t)device_block(stream, 64) + 1;
@@ -261,17 +197,16 @@ static void fault_on_an_address(void) {
   FAILS(CUPR_ERR_DEVICE_LOST, getenv("WILD") ? "illegal address" : "misaligned", cupr_stream_sync(stream));
 }
 
-TEST(after_a_kernel_faults_every_call_says_so) { in_new_process(fault, NULL); }
-
 TEST(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs) {
   SKIP_UNLESS(!dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"), "a sanitizer reports these itself");
   in_new_process(fault_on_an_address, ENVIRONMENT("WILD=1"));
   in_new_process(fault_on_an_address, NULL);
 }
 
-static int run_example(const char *arguments, const char *words) {
+static int run_example(const char *before, const char *arguments, const char *words) {
   char command[10000], output[8000] = "";
-  snprintf(command, sizeof command, "'%s' %s 2>&1", built_path("histogram"), arguments);
+  snprintf(command, sizeof command, "%s $CUPRUM_TEST_EMULATOR '%s' %s 2>&1", before, built_path("histogram"),
+           arguments);
   FILE *const pipe = popen(command, "r"); // NOLINT(cert-env33-c): the paths are the test's own
   assert_non_null(pipe);
   assert_true(fread(output, 1, sizeof output - 1, pipe) > 0);
@@ -283,16 +218,24 @@ static int run_example(const char *arguments, const char *words) {
 static void expect_counts(const void *contents, size_t bytes, const char *words) {
   char arguments[5000];
   snprintf(arguments, sizeof arguments, "--all '%s'", scratch_file("some bytes", contents, bytes));
-  assert_int_equal(run_example(arguments, words), 0);
+  assert_int_equal(run_example("", arguments, words), 0);
 }
 
 TEST(the_example_counts_any_file) {
   expect_counts("", 0, "0 bytes");
   expect_counts("\xff", 1, "\n254 0\n255 1\nThe counts match");
   expect_counts("abracadabra\0", 12, on_simulator() ? "simulated GPU\n0 1\n" : "\n97 5\n98 2\n");
-  assert_int_equal(run_example("/no/such/file", "cannot read /no/such/file: No such file"), 1);
-  assert_int_equal(run_example("/", "Is a directory"), 1);
-  assert_int_equal(run_example("", "usage"), 2);
+  assert_int_equal(run_example("", "/no/such/file", "cannot read /no/such/file: No such file"), 1);
+  assert_int_equal(run_example("", "/", "Is a directory"), 1);
+  assert_int_equal(run_example("", "", "usage"), 2);
+}
+
+TEST(the_toolkits_stub_is_passed_over_for_the_driver) {
+  char arguments[5000];
+  assert_false(symlink(built_path("../lib/libstub_driver.so"), scratch_path("libcuda.so")) ||
+               symlink(built_path("../lib/libcuprum-sim.so"), scratch_path("libcuda.so.1")));
+  snprintf(arguments, sizeof arguments, "env -u CUPRUM_DRIVER LD_LIBRARY_PATH='%s'", scratch_path(""));
+  assert_int_equal(run_example(arguments, "/dev/null", "simulated GPU"), 0);
 }
 
 static cupr_capture_mode first_mode;
@@ -325,13 +268,13 @@ TEST(the_first_allocation_may_be_inside_a_capture) {
   }
 }
 
-RUN_TESTS(PLAIN(with_no_driver_the_message_gives_the_cure), PLAIN(a_driver_that_does_not_start_is_named_with_the_cause),
-          PLAIN(a_setting_that_makes_no_sense_names_its_variable),
-          PLAIN(a_call_chooses_settings_even_after_a_failed_start), PLAIN(with_no_compiler_the_message_gives_the_cure),
-          PLAIN(a_gpu_that_is_not_used_gets_no_context),
-          PLAIN(copies_are_right_with_whatever_threads_and_pinned_memory_there_are),
-          PLAIN(with_the_cache_off_each_block_is_a_driver_allocation), PLAIN(a_child_forked_after_the_start_is_told_so),
-          PLAIN(after_the_exit_hook_releases_do_nothing_and_other_calls_fail),
-          PLAIN(after_a_kernel_faults_every_call_says_so),
-          PLAIN(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs), PLAIN(the_example_counts_any_file),
-          PLAIN(the_first_allocation_may_be_inside_a_capture))
+#undef CASE
+#define CASE(name) cmocka_unit_test(name)
+RUN_TESTS(CASE(with_no_driver_the_message_gives_the_cure), CASE(a_driver_that_does_not_start_is_named_with_the_cause),
+          CASE(a_setting_that_makes_no_sense_names_its_variable),
+          CASE(a_call_chooses_settings_even_after_a_failed_start), CASE(with_no_compiler_the_message_gives_the_cure),
+          CASE(a_gpu_that_is_not_used_gets_no_context),
+          CASE(copies_are_right_with_whatever_threads_and_pinned_memory_there_are),
+          CASE(with_the_cache_off_each_block_is_a_driver_allocation),
+          CASE(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs), CASE(the_example_counts_any_file),
+          CASE(the_toolkits_stub_is_passed_over_for_the_driver), CASE(the_first_allocation_may_be_inside_a_capture))

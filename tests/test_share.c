@@ -170,7 +170,8 @@ TEST(a_dma_buf_covers_the_block) {
   if (cuda_version() >= 11070) OK(cupr_device_attribute(gpu, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, &supported));
   if (!supported) FAILS(CUPR_ERR_UNSUPPORTED, "needs", status);
   OK(cupr_release(block));
-  SKIP_UNLESS(supported, "needs a GPU and driver with dma-buf");
+  NEEDS_CUDA(11070);
+  SKIP_UNLESS(supported, "needs a GPU with dma-buf");
   OK(status);
   assert_true(lseek(descriptor, 0, SEEK_END) >= (off_t)(offset + BYTES));
   assert_false(close(descriptor));

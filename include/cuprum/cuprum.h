@@ -16,6 +16,7 @@
 #include "driver.h"
 #include "error.h"
 #include "event.h"
+#include "feature.h"
 #include "graph.h"
 #include "kernel.h"
 #include "launch.h"

@@ -26,6 +26,8 @@ typedef struct cupr_sim_controls {
   void (*census)(cupr_sim_census *census);
   /** Gives a device attribute another value on every GPU; a negative one puts it back. */
   void (*set_attribute)(int attribute, int value);
+  /** The entry point that failed last on order, or NULL if none has since the latest order. */
+  const char *(*last_failed)(void);
 } cupr_sim_controls;
 
 /** The controls, or NULL if the driver is not the simulator. */

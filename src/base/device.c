@@ -71,8 +71,7 @@ static CUresult describe(cupr_device *device, int ordinal) {
     result = cu.cuDeviceGetAttribute(needed[i].value, needed[i].attribute, device->handle);
   if (result) return result;
   device->reaches_pageable = driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
-  device->has_clusters =
-      driver_has(FEATURE_CLUSTERS) && driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
+  device->has_clusters = gpu_has(device->handle, CUPR_FEATURE_CLUSTERS);
   normal_pci_address(address, info->pci_address);
   describe_uuid(device);
   return CUDA_SUCCESS;
@@ -87,13 +86,6 @@ cupr_status devices_list(void) {
 }
 
 cupr_device *device_at(int ordinal) { return ordinal < device_count ? &devices[ordinal] : NULL; }
-
-cupr_status device_check_clusters(const cupr_device *device) {
-  NEED_FEATURE(FEATURE_CLUSTERS);
-  return device->has_clusters ? CUPR_OK
-                              : FAIL(CUPR_ERR_UNSUPPORTED, "clusters need sm_90, and GPU %d is sm_%d", device->ordinal,
-                                     device_architecture(device));
-}
 
 cupr_device *device_in_use(void) {
   for (int i = 0; i < device_count; i++)
@@ -160,8 +152,7 @@ cupr_status cupr_device_find(const char *pci_address_or_uuid, cupr_device **devi
   if (!by_address && !normal_uuid(text, wanted))
     return REFUSE("\"%.80s\" is neither a PCI address, such as 0000:3b:00.0, nor a UUID as nvidia-smi -L prints it",
                   text);
-  if (!by_address && !devices[0].info.uuid[0])
-    return FAIL(CUPR_ERR_UNSUPPORTED, "finding a GPU by UUID needs a driver for CUDA 9.2. Use its PCI address");
+  if (!by_address) NEED_FEATURE(CUPR_FEATURE_UUIDS);
   for (cupr_device *each = devices; each < devices + device_count && !*device; each++) {
     normal_uuid(each->info.uuid, uuid);
     if (strcmp(wanted, by_address ? each->info.pci_address : uuid) == 0) *device = each;

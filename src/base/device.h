@@ -37,7 +37,9 @@ cupr_device *device_in_use(void);
 static inline int device_architecture(const cupr_device *device) {
   return 10 * device->info.major + device->info.minor;
 }
-cupr_status device_check_clusters(const cupr_device *device);
+
+/* Fails unless the device takes work, and both it and the driver have the feature. */
+cupr_status device_check_feature(const cupr_device *device, cupr_feature which);
 
 /* Why no work can go to the device, or success. */
 static inline CUresult device_barred(const cupr_device *device) {

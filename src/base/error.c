@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include "base/suspects.h"
 #include "os/thread.h"
 
 #include <stdarg.h>
@@ -35,19 +36,17 @@ cupr_status error_set_result(CUresult result, const char *format, ...) {
   vsnprintf(what, sizeof what, format, arguments);
   va_end(arguments);
   const result_meaning *const meaning = result_meaning_of(result);
-  const char *const outlook =
-      meaning->status == CUPR_ERR_DEVICE_LOST ? ". This GPU can't be used again until the process restarts" : "";
+  const char *const words = driver_log_take(result);
+  char launched[1024] = "";
+  const bool lost = meaning->status == CUPR_ERR_DEVICE_LOST;
+  if (lost) suspects_describe(launched, sizeof launched);
   if (meaning->name)
-    error_set(result, "%s: %s (%s, %d)%s", what, meaning->text, meaning->name, result, outlook);
+    error_set(result, "%s: %s (%s, %d)%s%s%s%s", what, meaning->text, meaning->name, result,
+              *words ? ". The driver says: " : "", words, launched,
+              lost ? ". This GPU can't be used again until the process restarts" : "");
   else
     error_set(result, "%s: %s", what, meaning->text);
   return meaning->status;
-}
-
-cupr_status error_lacks(feature which) {
-  const feature_facts *const facts = feature_facts_of(which);
-  return FAIL(CUPR_ERR_UNSUPPORTED, "%s needs a driver for CUDA %d.%d, with %s. This one is used as CUDA %d.%d",
-              facts->name, VERSION_PARTS(facts->since), facts->missing, VERSION_PARTS(driver.version));
 }
 
 void error_prefix(const char *format, ...) {

@@ -10,7 +10,7 @@
 /* No argument may point into the present message. */
 PRINTF_LIKE(2) __attribute__((cold, noinline)) void error_set(CUresult code, const char *format, ...);
 
-/* Sets "<text>: <what the result means>". */
+/* Ledger not held. Sets "<text>: <what the result means>". */
 PRINTF_LIKE(2) __attribute__((cold, noinline)) cupr_status error_set_result(CUresult result, const char *format, ...);
 
 /* Puts a few words before a short message. */
@@ -37,7 +37,7 @@ void error_append(const char *log);
   do {                                                                                                                 \
     if (!driver_has(which)) return error_lacks(which);                                                                 \
   } while (0)
-__attribute__((cold)) cupr_status error_lacks(feature which);
+__attribute__((cold)) cupr_status error_lacks(cupr_feature which);
 
 /* Returns from a public call if an argument is NULL. */
 #define NEED(argument)                                                                                                 \

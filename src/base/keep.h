@@ -18,6 +18,7 @@ typedef struct keep {
   size_t count, capacity;
   use_set inherited; /* what its blocks inherited, which a launch must wait for */
   bool host_calls, outside_waits;
+  label kernels;
 } keep;
 
 /* Ledger held. The one hold on a resource, added if need be; valid until the next is added. NULL without memory. */

@@ -11,6 +11,7 @@
 #define BASE_TIMELINE_H
 
 #include "base/device.h"
+#include "base/suspects.h"
 
 typedef struct timeline timeline;
 
@@ -70,6 +71,8 @@ struct timeline {
   uint64_t thread;     /* for CU_STREAM_PER_THREAD, whose it is */
   fence fences[TIMELINE_FENCES];
   unsigned first_fence, fence_count; /* the unfinished ones, oldest first */
+
+  suspect_list launched;
 };
 
 /* The ledger guards all bookkeeping of uses, blocks and caches, and is never held across a driver call. */

@@ -19,7 +19,7 @@ typedef int CUresult, CUdevice_attribute, CUfunction_attribute, CUpointer_attrib
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUmemAllocationGranularity_flags, nvrtcResult;
 typedef int CUgraphNodeType, CUgraphExecUpdateResult, CUmem_advise, CUmem_range_attribute;
 typedef int CUdevice_P2PAttribute, CUmemPool_attribute, CUmemRangeHandleType, CUjitInputType, CUfunc_cache,
-    CUlaunchAttributeID;
+    CUlaunchAttributeID, CUlogLevel;
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUgraphConditionalHandle, CUtexObject,
@@ -39,10 +39,12 @@ typedef struct CUarray_st *CUarray;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUDA_RESOURCE_VIEW_DESC CUDA_RESOURCE_VIEW_DESC;
 typedef struct CUlinkState_st *CUlinkState;
+typedef struct CUlogsCallbackEntry_st *CUlogsCallbackHandle;
 typedef struct nvrtc_program *nvrtcProgram;
 
 typedef void (*CUhostFn)(void *data);
 typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *data);
+typedef void (*CUlogsCallback)(void *data, CUlogLevel level, char *message, size_t length);
 typedef size_t (*CUoccupancyB2DSize)(int block_size);
 
 typedef struct CUuuid {

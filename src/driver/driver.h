@@ -26,13 +26,17 @@ typedef struct driver_choice {
   sim_setup sim;
 } driver_choice;
 
-enum { DRIVER_MESSAGE_BYTES = 1024 };
+enum { OLDEST_VERSION = 9000, DRIVER_MESSAGE_BYTES = 1024 };
 
 /* On failure, `why` names the cause and the cure, *code is the driver's own, and another call may try again. */
 cupr_status driver_open(const driver_choice *choice, char why[DRIVER_MESSAGE_BYTES], CUresult *code);
 
 /* Any export of the driver's library, whatever the cap. */
 os_function driver_symbol(const char *name);
+
+void driver_log_start(void);
+/* Why the driver gave this thread that result, once; or an empty text. */
+const char *driver_log_take(CUresult result);
 
 /* Failures of our own that travel as a CUresult. */
 enum {

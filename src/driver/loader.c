@@ -6,7 +6,7 @@
 struct driver_table cu;
 struct driver_state driver;
 
-enum { OLDEST_VERSION = 9000, OPTIONAL = 0, REQUIRED = 1 };
+enum { OPTIONAL = 0, REQUIRED = 1 };
 
 #define SIM_HINT "To run without a GPU, set CUPRUM_DRIVER=sim."
 
@@ -98,5 +98,6 @@ cupr_status driver_open(const driver_choice *choice, char why[DRIVER_MESSAGE_BYT
   const bool capped = choice->max_version && choice->max_version < driver.own_version;
   fill_table(capped ? choice->max_version : driver.own_version);
   features_survey();
+  driver_log_start();
   return CUPR_OK;
 }

@@ -167,7 +167,7 @@ CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer) {
 static CUresult locate_by_context(uintptr_t address, driver_pointer_facts *facts) {
   CUresult result = cu.cuCtxPushCurrent_v2(facts->context);
   if (result) return result;
-  if (driver.version < 9020) result = cu.cuCtxGetDevice(&facts->ordinal);
+  if (!driver_has(CUPR_FEATURE_POINTER_DEVICE)) result = cu.cuCtxGetDevice(&facts->ordinal);
   if (cu.cuMemGetAddressRange_v2(&facts->base, &facts->bytes, address)) facts->base = facts->bytes = 0;
   CUcontext popped;
   cu.cuCtxPopCurrent_v2(&popped);
@@ -199,9 +199,7 @@ static CUmemAllocationProp mapped_memory(CUdevice device) {
 }
 
 size_t driver_mapping_unit(CUdevice device) {
-  if (!driver_has(FEATURE_MAPPING) ||
-      !driver_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
-    return 0;
+  if (!gpu_has(device, CUPR_FEATURE_MAPPED_CACHE)) return 0;
   const CUmemAllocationProp properties = mapped_memory(device);
   size_t unit = 0;
   return cu.cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) ? 0 : unit;
@@ -217,10 +215,3 @@ CUresult driver_open_memory(CUipcMemHandle handle, CUdeviceptr *address) {
   return (cu.cuIpcOpenMemHandle_v2 ? cu.cuIpcOpenMemHandle_v2
                                    : cu.cuIpcOpenMemHandle)(address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
 }
-
-bool driver_waits_for_values(CUdevice device) {
-  return driver_has(FEATURE_VALUES) && driver_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) &&
-         driver_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR);
-}
-
-bool driver_pools_have_limits(void) { return driver.version >= 12020; }

@@ -83,8 +83,5 @@ size_t driver_mapping_unit(CUdevice device);
 CUresult driver_create_memory(CUdevice device, size_t bytes, CUmemGenericAllocationHandle *memory);
 
 CUresult driver_open_memory(CUipcMemHandle handle, CUdeviceptr *address);
-/* Whether streams can wait for and write values of each size, by each comparison. */
-bool driver_waits_for_values(CUdevice device);
-bool driver_pools_have_limits(void);
 
 #endif

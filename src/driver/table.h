@@ -11,6 +11,7 @@
 #define DRIVER_ENTRY_POINTS(X) \
   X(cuInit, 9000, REQUIRED, (unsigned flags)) \
   X(cuDriverGetVersion, 9000, REQUIRED, (int *version)) \
+  X(cuLogsRegisterCallback, 12090, OPTIONAL, (CUlogsCallback function, void *data, CUlogsCallbackHandle *handle)) \
   X(cuDeviceGetCount, 9000, REQUIRED, (int *count)) \
   X(cuDeviceGet, 9000, REQUIRED, (CUdevice *device, int ordinal)) \
   X(cuDeviceGetName, 9000, REQUIRED, (char *name, int bytes, CUdevice device)) \

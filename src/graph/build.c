@@ -79,8 +79,7 @@ static bool hold_touched(keep *kept, const work *item) {
     held = !touched || !(touched->live || touched->holds) || keep_add(kept, touched);
   }
   ledger_unlock();
-  kept->host_calls = work_runs_host_calls(item);
-  kept->outside_waits = work_waits_outside(item);
+  work_note_needs(item, kept);
   return held;
 }
 
@@ -132,7 +131,7 @@ static cupr_status build_event(const cupr_work *wanted, edit *job) {
   cupr_event *const event = wanted->target;
   const bool record = wanted->kind == CUPR_NODE_RECORD;
   NEED(event);
-  NEED_FEATURE(FEATURE_EVENT_NODES);
+  NEED_FEATURE(CUPR_FEATURE_EVENT_NODES);
   if (event->shared) return REFUSE(SHARED_IN_GRAPH);
   if (record && event->device != job->graph->device)
     return REFUSE("cannot record an event of another GPU than the graph's");
@@ -209,7 +208,7 @@ cupr_status cupr_graph_change(cupr_graph *graph, cupr_node node, cupr_work wante
 
 cupr_status cupr_graph_enable(cupr_graph *graph, cupr_node node, bool enabled) {
   NEED_GRAPH(graph);
-  NEED_FEATURE(FEATURE_DISABLING);
+  NEED_FEATURE(CUPR_FEATURE_DISABLING);
   CUPR_TRY(check_node(graph, node, "the node to enable or disable"));
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   CUPR_TRY(CHECK(IN_CONTEXT(graph->device, cu.cuGraphNodeGetType(node, &type)), "cannot enable or disable the node"));
@@ -228,7 +227,7 @@ cupr_status cupr_graph_enable(cupr_graph *graph, cupr_node node, bool enabled) {
 cupr_status cupr_graph_condition(cupr_graph *graph, bool initially, cupr_condition *condition) {
   NEED_OUTPUT(condition);
   NEED_GRAPH(graph);
-  NEED_FEATURE(FEATURE_CONDITIONALS);
+  NEED_FEATURE(CUPR_FEATURE_CONDITIONALS);
   cupr_device *const device = graph->device;
   return CHECK(ON_DEVICE(device, cu.cuGraphConditionalHandleCreate(condition, graph->contents.handle, device->context,
                                                                    initially, CU_GRAPH_COND_ASSIGN_DEFAULT)),
@@ -237,7 +236,7 @@ cupr_status cupr_graph_condition(cupr_graph *graph, bool initially, cupr_conditi
 
 static cupr_status add_conditional(cupr_graph *graph, cupr_condition condition, int type, const cupr_node *after,
                                    size_t count, cupr_graph **body, cupr_node *node) {
-  NEED_FEATURE(FEATURE_CONDITIONALS);
+  NEED_FEATURE(CUPR_FEATURE_CONDITIONALS);
   CUPR_TRY(check_dependencies(graph, after, count));
   CUgraphNodeParams parameters = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .reserved1 = {0}};
   parameters.conditional.handle = condition;

@@ -11,8 +11,7 @@ cupr_status cupr_capture_begin(cupr_stream *stream, const cupr_capture_options *
   NEED_STREAM(stream);
   TAKE_OPTIONS(options);
   if ((unsigned)options->mode >= COUNT_OF(modes)) return REFUSE("%d is not a cupr_capture_mode", (int)options->mode);
-  NEED_FEATURE(FEATURE_CAPTURE);
-  NEED_FEATURE(FEATURE_GRAPHS);
+  NEED_FEATURE(CUPR_FEATURE_CAPTURE);
   if (stream->handle == CU_STREAM_LEGACY)
     return FAIL(CUPR_ERR_CAPTURE, "the legacy default stream can't capture. Use a stream from cupr_stream_create");
   if (stream_capturing(stream))

@@ -50,6 +50,7 @@ bool graph_note_needs(cupr_graph *graph, keep *kept) {
   graph_contents *const contents = &graph_root(graph)->contents;
   contents->host_calls |= kept->host_calls;
   contents->outside_waits |= kept->outside_waits;
+  label_add(&contents->kernels, kept->kernels.text);
   ledger_lock();
   const bool noted = uses_add_all(&contents->inherited, &kept->inherited);
   ledger_unlock();
@@ -73,7 +74,7 @@ static void drop_contents(cupr_graph *graph, use_set *uses) {
 cupr_status cupr_graph_create(cupr_device *device, cupr_graph **graph) {
   NEED_OUTPUT(graph);
   NEED(device);
-  NEED_FEATURE(FEATURE_GRAPHS);
+  NEED_FEATURE(CUPR_FEATURE_GRAPHS);
   CUgraph handle = NULL;
   CUPR_TRY(CHECK(ON_DEVICE(device, cu.cuGraphCreate(&handle, 0)), "cannot create a graph"));
   if ((*graph = graph_new(device, handle, false))) return CUPR_OK;
@@ -85,7 +86,7 @@ cupr_status cupr_graph_borrow(cupr_device *device, struct CUgraph_st *handle, cu
   NEED_OUTPUT(graph);
   NEED(device);
   NEED(handle);
-  NEED_FEATURE(FEATURE_GRAPHS);
+  NEED_FEATURE(CUPR_FEATURE_GRAPHS);
   return CHECK(IN_CONTEXT(device, (*graph = graph_new(device, handle, true)) ? CUDA_SUCCESS : RESULT_NO_HOST_MEMORY),
                "cannot borrow a graph");
 }
@@ -151,7 +152,10 @@ static CUresult queue(cupr_stream *stream, cupr_graph *graph, work_kind kind) {
   const bool host_calls =
       graph->contents.host_calls || (graph->contents.outside_waits && timelines_have_host_calls(NULL));
   if (!result && (kind == WORK_GRAPH || (cu.cuGraphUpload && !stream_capturing(stream))))
-    result = submit(stream, &(work){kind, 1, touched, .graph = {graph->executable, NULL, host_calls, false}}, NULL);
+    result = submit(
+        stream,
+        &(work){kind, 1, touched, .graph = {graph->executable, NULL, host_calls, false, &graph->contents.kernels}},
+        NULL);
   os_mutex_unlock(&graph->lock);
   return result;
 }
@@ -185,9 +189,9 @@ cupr_status graph_build_child(cupr_graph *child, const cupr_device *device, work
   const size_t count = list_all_kept(child, NULL);
   resource **const touched = calloc(count + 1, sizeof(resource *));
   if (touched) list_all_kept(child, touched);
-  const work item = {
-      WORK_GRAPH, (uint32_t)count, touched,
-      .graph = {NULL, child->contents.handle, child->contents.host_calls, child->contents.outside_waits}};
+  const work item = {WORK_GRAPH, (uint32_t)count, touched,
+                     .graph = {NULL, child->contents.handle, child->contents.host_calls, child->contents.outside_waits,
+                               &child->contents.kernels}};
   const CUresult result = touched ? take(taker, &item) : RESULT_NO_HOST_MEMORY;
   free(touched);
   return CHECK(result, "cannot make a child node of the graph");
@@ -197,7 +201,7 @@ cupr_status cupr_graph_launch(cupr_stream *stream, cupr_graph *graph) {
   NEED_STREAM(stream);
   NEED(graph);
   if (stream_capturing(stream)) {
-    NEED_FEATURE(FEATURE_CAPTURE_EDITS);
+    NEED_FEATURE(CUPR_FEATURE_CAPTURE_EDITS);
     return graph_build_child(graph, stream->device, submit_to, stream);
   }
   CUPR_TRY(check_whole(graph, stream->device));

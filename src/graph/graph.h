@@ -26,6 +26,7 @@ typedef struct graph_contents {
   use_set inherited; /* what a launch must wait for; guarded by the ledger */
   bool host_calls, outside_waits, conditionals;
   size_t disabled, torn;
+  label kernels;
 } graph_contents;
 
 /* How the executable stands to the driver's graph. */

@@ -69,7 +69,7 @@ static CUresult set_launch(CUgraphNode node, const work *item, bool *several_ste
   const launch_extras *const wanted = item->launch.extras ? item->launch.extras : &plain;
   launch_extras present = plain;
   CUresult result =
-      driver_has(FEATURE_NODE_ATTRIBUTES) ? get_extras(node, item->launch.kernel->module->device, &present) : 0;
+      driver_has(CUPR_FEATURE_COOPERATIVE_NODES) ? get_extras(node, item->launch.kernel->module->device, &present) : 0;
   if (result) return result;
   *several_steps = present.cooperative != wanted->cooperative || !same_cluster(&present, wanted);
   if (*several_steps) result = change_extras(node, &present, &plain);

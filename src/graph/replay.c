@@ -101,7 +101,7 @@ cupr_status cupr_replay_create(cupr_stream *stream, const cupr_replay_options *o
 
 static const char *why_not_to_try(cupr_replay *replay) {
   const timeline *const line = replay->line;
-  if (!driver_has(FEATURE_GRAPHS) || !driver_has(FEATURE_REPLAY) || (line->exposed && !driver_has(FEATURE_CAPTURE)))
+  if (!driver_has(CUPR_FEATURE_REPLAY) || (line->exposed && !driver_has(CUPR_FEATURE_CAPTURE)))
     return "replaying needs a driver for CUDA 10.2";
   if (line->blocking)
     return "the stream is ordered with the legacy default stream, whose work could observe it. Use a non-blocking "

@@ -13,7 +13,7 @@ cupr_status launch_cluster(const cupr_launch_config *config, const cupr_kernel *
   const bool named = given.x || given.y || given.z;
   spell_out(named ? given : own, cluster);
   if (!cluster[0]) cluster[0] = 1;
-  if (named) CUPR_TRY(device_check_clusters(kernel->module->device));
+  if (named) CUPR_TRY(device_check_feature(kernel->module->device, CUPR_FEATURE_CLUSTERS));
   if (named && kernel->cluster_blocks && (cluster[0] != own.x || cluster[1] != own.y || cluster[2] != own.z))
     return REFUSE("cannot launch %s in clusters of %u x %u x %u: it was compiled for %u x %u x %u", kernel->name,
                   cluster[0], cluster[1], cluster[2], own.x, own.y, own.z);
@@ -41,9 +41,7 @@ static cupr_status check_cluster(const launch_work *launch, const unsigned clust
 
 static cupr_status check_cooperative(const launch_work *launch) {
   cupr_kernel *const kernel = launch->kernel;
-  if (!driver_attribute(kernel->module->device->handle, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH))
-    return FAIL(CUPR_ERR_UNSUPPORTED,
-                "cannot launch %s cooperatively: that needs sm_60, and is not to be had under MPS", kernel->name);
+  CUPR_TRY(device_check_feature(kernel->module->device, CUPR_FEATURE_COOPERATIVE));
   cupr_occupancy room;
   CUPR_TRY(cupr_kernel_occupancy(kernel, threads_in(launch),
                                  &(cupr_occupancy_options){.shared_bytes = launch->shared_bytes}, &room));
@@ -70,7 +68,7 @@ cupr_status launch_add_extras(const cupr_launch_config *config, const unsigned c
       (launch_extras){.cooperative = config->cooperative, .early = config->early, .has_priority = config->priority};
   if (config->cluster.x || config->cluster.y || config->cluster.z)
     for (size_t axis = 0; axis < 3; axis++) extras->cluster[axis] = cluster[axis];
-  if (config->priority || config->early) NEED_FEATURE(FEATURE_LAUNCH_ATTRIBUTES);
+  if (config->priority || config->early) NEED_FEATURE(CUPR_FEATURE_LAUNCH_ATTRIBUTES);
   if (config->early && device_architecture(device) < 90)
     return FAIL(CUPR_ERR_UNSUPPORTED, "cannot launch %s early: that needs sm_90, and GPU %d is sm_%d", kernel->name,
                 device->ordinal, device_architecture(device));
@@ -92,7 +90,7 @@ cupr_status launch_check_graph(const launch_work *launch, bool captured) {
   if (extras->early && !captured)
     return FAIL(refusal, "a node of %s can't start early. Capture it after the kernel that it overlaps",
                 launch->kernel->name);
-  if (extras->early) NEED_FEATURE(FEATURE_EARLY_NODES);
-  NEED_FEATURE(FEATURE_NODE_ATTRIBUTES);
+  if (extras->early) NEED_FEATURE(CUPR_FEATURE_EARLY_NODES);
+  NEED_FEATURE(CUPR_FEATURE_COOPERATIVE_NODES);
   return CUPR_OK;
 }

@@ -4,7 +4,7 @@
 #include <cuprum/pointer.h>
 
 static bool takes_advice(const cupr_device *device, cupr_memory_kind kind) {
-  return driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) &&
+  return gpu_has(device->handle, CUPR_FEATURE_MANAGED_ADVICE) &&
          (kind == CUPR_MEMORY_MANAGED || device->reaches_pageable);
 }
 

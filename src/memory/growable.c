@@ -22,11 +22,12 @@ static void set_sizes(block *live, size_t requested, size_t mapped) {
 static CUresult grow(block *live, size_t bytes) {
   account *const owner = live->segment->account;
   cupr_device *const device = owner->device;
-  const size_t mapped = max_size(live->bytes, round_up(bytes, driver_mapping_unit(device->handle)));
+  const size_t unit = driver_mapping_unit(device->handle), piece = mapping_piece(device);
+  if (!unit || !piece) return CUDA_ERROR_NOT_SUPPORTED;
+  const size_t mapped = max_size(live->bytes, round_up(bytes, unit));
   const size_t more = mapped - live->bytes;
   if (more && !account_charge(owner, more)) return RESULT_PAST_LIMIT;
-  const CUresult result =
-      more ? mapping_add(device, live->start + live->bytes, more, mapping_piece(device)) : CUDA_SUCCESS;
+  const CUresult result = more ? mapping_add(device, live->start + live->bytes, more, piece) : CUDA_SUCCESS;
   if (result) return account_refund(owner, more), result;
   set_sizes(live, bytes, mapped);
   return CUDA_SUCCESS;
@@ -45,6 +46,7 @@ static CUresult shrink(block *live, size_t bytes) {
 
 static cupr_status resize(block *live, size_t bytes, bool held_by_others) {
   const backing *const reserved = &live->segment->memory;
+  CUPR_TRY(CHECK(device_barred(reserved->device), "cannot resize a block of GPU %d", reserved->device->ordinal));
   if (bytes > live->segment->most_bytes)
     return REFUSE("cannot grow a block to %zu bytes: it was allocated for at most %zu", bytes,
                   live->segment->most_bytes);
@@ -77,8 +79,7 @@ cupr_status cupr_memory_resize(void *memory, size_t bytes) {
 cupr_status cupr_alloc_growable(cupr_device *device, size_t bytes, size_t most_bytes, void **memory) {
   NEED_OUTPUT(memory);
   NEED(device);
-  CUPR_TRY(CHECK(device_barred(device), "cannot allocate on GPU %d", device->ordinal));
-  NEED_FEATURE(FEATURE_MAPPING);
+  CUPR_TRY(device_check_feature(device, CUPR_FEATURE_GROWABLE));
   if (bytes > most_bytes || most_bytes > HEAP_MAX_BYTES)
     return REFUSE("cannot allocate %zu bytes that grow to %zu: the second must be from the first up to 64 TiB", bytes,
                   most_bytes);

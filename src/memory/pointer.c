@@ -20,6 +20,13 @@ static registration **registration_at(uintptr_t address) {
   return link;
 }
 
+static void remember(registration *made) {
+  ledger_lock();
+  made->next = registrations;
+  registrations = made;
+  ledger_unlock();
+}
+
 /* Ledger held. */
 static cupr_pointer_info describe_block(const block *live, uintptr_t address) {
   const segment *const in = live->segment;
@@ -120,10 +127,8 @@ cupr_status cupr_memory_register(cupr_device *device, void *memory, size_t bytes
   const CUresult result = made ? WITH_ROOM(device, ON_DEVICE(device, cu.cuMemHostRegister_v2(memory, bytes, flags)))
                                : RESULT_NO_HOST_MEMORY;
   if (result) return free(made), CHECK(result, "cannot register %zu bytes at %p", bytes, memory);
-  ledger_lock();
-  *made = (registration){registrations, {.device = device, .base = (uintptr_t)memory, .bytes = bytes}};
-  registrations = made;
-  ledger_unlock();
+  made->memory = (backing){.device = device, .base = (uintptr_t)memory, .bytes = bytes};
+  remember(made);
   return CUPR_OK;
 }
 
@@ -138,9 +143,10 @@ cupr_status cupr_memory_unregister(void *memory) {
   if (found) *link = found->next;
   ledger_unlock();
   if (!found) return REFUSE("cannot unregister %p: it is not an address that cupr_memory_register was given", memory);
-  cupr_device *const device = found->memory.device;
-  free(found);
-  /* Any GPU may have been given work on it. */
-  const CUresult drained = devices_drain(), result = ON_DEVICE(device, cu.cuMemHostUnregister(memory));
-  return CHECK(drained ? drained : result, "cannot unregister %p", memory);
+  /* Any GPU may have been given work on it. After a failure it is still registered, for another try. */
+  CUresult result = devices_drain();
+  if (!result && !(result = ON_DEVICE(found->memory.device, cu.cuMemHostUnregister(memory))))
+    return free(found), CUPR_OK;
+  remember(found);
+  return CHECK(result, "cannot unregister %p", memory);
 }

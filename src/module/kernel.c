@@ -133,6 +133,7 @@ CUresult kernel_find_or_add(cupr_module *module, CUfunction handle, const char *
   made->info.barriers = declared ? declared->facts.barriers : 0;
   made->info.exact_threads = declared ? declared->facts.exact_threads : 0;
   made->name = made->info.name;
+  label_add(&made->label, made->name);
   CUresult result = learn_limits(made);
   if (result || (result = learn_parameters(made, declared))) return kernels_free(made), result;
   made->next = module->kernels;

@@ -38,6 +38,7 @@ struct cupr_kernel {
   size_t max_shared_bytes;      /* dynamic */
   atomic_size_t allowed_shared; /* what the driver is known to allow now */
   atomic_int carveout;
+  label label;
   cupr_kernel_info info;
   signature *own; /* holds its names and parameters */
   cupr_kernel *next;

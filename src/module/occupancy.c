@@ -175,7 +175,7 @@ cupr_status cupr_kernel_clusters(cupr_kernel *kernel, unsigned block, unsigned c
   NEED(kernel);
   NEED_BLOCK(block);
   TAKE_OCCUPANCY_OPTIONS(options);
-  CUPR_TRY(device_check_clusters(kernel->module->device));
+  CUPR_TRY(device_check_feature(kernel->module->device, CUPR_FEATURE_CLUSTERS));
   if (cluster && kernel->cluster_blocks && cluster != kernel->cluster_blocks)
     return REFUSE("%s was compiled for clusters of %u blocks, not %u", kernel->name, kernel->cluster_blocks, cluster);
   const size_t shared = shared_of(options, block);

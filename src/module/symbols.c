@@ -19,7 +19,7 @@ static CUresult add_listed(CUfunction handle, signature **list) {
 
 static CUresult ask_for_list(cupr_module *module) {
   unsigned count = 0;
-  if (module->listed || !driver_has(FEATURE_LISTING)) return CUDA_SUCCESS;
+  if (module->listed || !driver_has(CUPR_FEATURE_LISTING)) return CUDA_SUCCESS;
   CUresult result = cu.cuModuleGetFunctionCount(&count, module->handle);
   CUfunction *const handles = calloc(count + 1, sizeof(CUfunction));
   if (!result && count)
@@ -151,7 +151,7 @@ cupr_status cupr_module_kernels(cupr_module *module, cupr_kernel **kernels, size
   NEED_OUTPUT(count);
   NEED(module);
   if (capacity) NEED(kernels);
-  if (!driver_has(FEATURE_LISTING) && !module->listed) return error_lacks(FEATURE_LISTING);
+  if (!driver_has(CUPR_FEATURE_LISTING) && !module->listed) return error_lacks(CUPR_FEATURE_LISTING);
   const CUresult result = IN_MODULE(module, list_kernels(module, kernels, capacity, count));
   if (result) *count = 0;
   return CHECK(result, "cannot list the module's kernels");

@@ -157,20 +157,16 @@ cupr_status cupr_memory_export_dma_buf(const void *memory, const cupr_dma_buf_op
   backing whole;
   ticket_contents block_at;
   CUPR_TRY(find_shareable(memory, &whole, &block_at));
-  NEED_FEATURE(FEATURE_DMA_BUF);
-  if (!driver_attribute(whole.device->handle, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED))
-    return FAIL(
-        CUPR_ERR_UNSUPPORTED,
-        "GPU %d has no dma-buf. It needs NVIDIA's open kernel module, Linux 5.12, and a data-centre or workstation GPU",
-        whole.device->ordinal);
+  CUPR_TRY(
+      device_check_feature(whole.device, options->pcie_mapping ? CUPR_FEATURE_PCIE_MAPPING : CUPR_FEATURE_DMA_BUF));
   int made = -1;
   const CUresult result = ON_DEVICE(
       whole.device,
       cu.cuMemGetHandleForAddressRange(&made, whole.base, whole.bytes, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD,
                                        options->pcie_mapping ? CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE : 0));
   if (options->pcie_mapping && (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED))
-    return FAIL(CUPR_ERR_UNSUPPORTED,
-                "a dma-buf with pcie_mapping needs a driver for CUDA 12.8, and a GPU that has such a mapping");
+    return FAIL(CUPR_ERR_UNSUPPORTED, "GPU %d has no pcie_mapping: only one with another link to the CPU does",
+                whole.device->ordinal);
   CUPR_TRY(CHECK(result, "cannot export %p as a dma-buf", memory));
   *descriptor = made;
   *offset = block_at.offset;

@@ -65,7 +65,7 @@ static CUresult watch_graph(capture *made, CUstream stream) {
   CUstreamCaptureStatus status;
   CUgraph graph;
   CUuserObject object;
-  if (!driver_has(FEATURE_USER_OBJECTS)) return CUDA_SUCCESS;
+  if (!driver_has(CUPR_FEATURE_FOREIGN_GRAPHS)) return CUDA_SUCCESS;
   CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, NULL, &graph, NULL, NULL);
   if (!result) result = cu.cuUserObjectCreate(&object, made, on_graph_gone, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   if (result) return retiring_end(&made->life), result;
@@ -213,8 +213,7 @@ SLOW_PATH CUresult capture_submit(capture *open, const cupr_stream *stream, cons
     const CUresult result = item->touched[i] ? capture_touch(open, stream, item->touched[i]) : CUDA_SUCCESS;
     if (result) return result;
   }
-  open->kept.host_calls |= work_runs_host_calls(item);
-  open->kept.outside_waits |= work_waits_outside(item);
+  work_note_needs(item, &open->kept);
   return IN_CONTEXT(stream->device, item->kind == WORK_GRAPH ? capture_child(stream->handle, item->graph.graph)
                                                              : work_issue(item, stream->handle));
 }

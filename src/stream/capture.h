@@ -28,9 +28,10 @@ static inline CUresult capture_of(const cupr_stream *stream, capture **open) {
   return timeline_may_capture(stream->line) ? capture_ask(stream, open) : CUDA_SUCCESS;
 }
 
+/* If the driver won't say, it counts as capturing, which only refuses more. */
 static inline bool stream_capturing(const cupr_stream *stream) {
   capture *open;
-  return capture_of(stream, &open) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED || open;
+  return (capture_of(stream, &open) && !device_barred(stream->device)) || open;
 }
 
 CUresult capture_start(cupr_stream *stream, CUstreamCaptureMode mode);

@@ -7,14 +7,6 @@
 
 #include <cuprum/pool.h>
 
-static cupr_status check_support(const cupr_device *device) {
-  CUPR_TRY(CHECK(device_barred(device), "cannot use a pool of GPU %d", device->ordinal));
-  NEED_FEATURE(FEATURE_POOLS);
-  return driver_attribute(device->handle, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)
-             ? CUPR_OK
-             : FAIL(CUPR_ERR_UNSUPPORTED, "GPU %d has no driver pools. Use cupr_alloc", device->ordinal);
-}
-
 /* The driver keeps a pool until its queued frees are done. */
 static CUresult dispose(void *owner) {
   cupr_pool *const over = owner;
@@ -48,16 +40,15 @@ cupr_status cupr_pool_create(cupr_device *device, const cupr_pool_options *optio
   NEED_OUTPUT(made);
   NEED(device);
   TAKE_OPTIONS(options);
-  CUPR_TRY(check_support(device));
-  if (options->most_bytes && !driver_pools_have_limits())
-    return FAIL(CUPR_ERR_UNSUPPORTED, "a pool with a limit needs a driver for CUDA 12.2");
+  CUPR_TRY(device_check_feature(device, CUPR_FEATURE_POOLS));
+  if (options->most_bytes) NEED_FEATURE(CUPR_FEATURE_POOL_LIMITS);
   return CHECK(ON_DEVICE(device, create(device, options, made)), "cannot create a pool on GPU %d", device->ordinal);
 }
 
 cupr_status cupr_pool_borrow(cupr_device *device, struct CUmemPoolHandle_st *handle, cupr_pool **made) {
   NEED_OUTPUT(made);
   NEED(device);
-  CUPR_TRY(check_support(device));
+  CUPR_TRY(device_check_feature(device, CUPR_FEATURE_POOLS));
   const CUresult result =
       handle ? CUDA_SUCCESS : ON_DEVICE(device, cu.cuDeviceGetDefaultMemPool(&handle, device->handle));
   return CHECK(result ? result : wrap(&(cupr_pool){.device = device, .handle = handle, .borrowed = true}, made),
@@ -137,6 +128,7 @@ cupr_status cupr_pool_trim(cupr_pool *from, size_t keep_bytes) {
 cupr_status cupr_pool_statistics(const cupr_pool *from, cupr_pool_stats *stats) {
   NEED_OUTPUT(stats);
   NEED(from);
+  NEED_FEATURE(CUPR_FEATURE_POOL_STATISTICS);
   const struct {
     CUmemPool_attribute attribute;
     size_t *value;
@@ -147,8 +139,7 @@ cupr_status cupr_pool_statistics(const cupr_pool *from, cupr_pool_stats *stats) 
   CUresult result = CUDA_SUCCESS;
   for (size_t i = 0; i < COUNT_OF(wanted) && !result; i++)
     result = ON_DEVICE(from->device, cu.cuMemPoolGetAttribute(from->handle, wanted[i].attribute, wanted[i].value));
-  return result == CUDA_ERROR_INVALID_VALUE ? FAIL(CUPR_ERR_UNSUPPORTED, "a pool's figures need a driver for CUDA 11.3")
-                                            : CHECK(result, "cannot read a pool's figures");
+  return CHECK(result, "cannot read a pool's figures");
 }
 
 void cupr_pool_destroy(cupr_pool *from) {

@@ -75,7 +75,7 @@ static CUresult record_in_capture(cupr_event *event, const cupr_stream *stream, 
   event->foreign_capture_on = open->origin ? NULL : stream->line;
   event->point = (use){0};
   const bool may_publish =
-      !external && open->origin && driver_has(FEATURE_CAPTURE_EDITS) && driver_has(FEATURE_EVENT_NODES);
+      !external && open->origin && driver_has(CUPR_FEATURE_CAPTURE_EDITS) && driver_has(CUPR_FEATURE_EVENT_NODES);
   return may_publish ? remember_tips(open, event, stream->handle) : CUDA_SUCCESS;
 }
 
@@ -98,9 +98,9 @@ static cupr_status record(cupr_event *event, cupr_stream *stream, bool external)
   capture *open;
   CUresult result = capture_of(stream, &open);
   if (open && event->shared) return FAIL(CUPR_ERR_CAPTURE, SHARED_IN_GRAPH);
-  if (open && external) NEED_FEATURE(FEATURE_EVENT_NODES);
+  if (open && external) NEED_FEATURE(CUPR_FEATURE_EVENT_NODES);
   os_mutex_lock(&event->lock);
-  external |= event->timing && !event->exposed && driver_has(FEATURE_EVENT_NODES);
+  external |= event->timing && !event->exposed && driver_has(CUPR_FEATURE_EVENT_NODES);
   if (!result)
     result =
         open ? ON_DEVICE(stream->device, record_in_capture(event, stream, open, external)) : record_now(event, stream);
@@ -157,7 +157,7 @@ static cupr_status wait_for(cupr_stream *stream, cupr_event *event, bool externa
   } else if (event->captured && !event->published && !event->exposed) {
     return FAIL(CUPR_ERR_CAPTURE, HIDDEN_RECORD);
   } else {
-    if (open) NEED_FEATURE(FEATURE_EVENT_NODES);
+    if (open) NEED_FEATURE(CUPR_FEATURE_EVENT_NODES);
     resource *const touched[] = {open ? &event->life.resource : NULL};
     result = submit(
         stream, &(work){WORK_WAIT, 1, touched, .event = {event->handle, event->point, behind_host_call(event), open}},

@@ -35,6 +35,7 @@ static CUresult lock_after_inherited(cupr_stream *stream, const work *item) {
 static bool note_uses(const work *item, use position) {
   for (uint32_t i = 0; i < item->touched_count; i++)
     if (item->touched[i] && item->touched[i]->live && !uses_add(&item->touched[i]->uses, position)) return false;
+  if (work_kernels(item)) suspects_note(&position.timeline->launched, work_kernels(item), position.number);
   if (work_runs_host_calls(item)) position.timeline->host_call = position.number;
   return true;
 }

@@ -47,6 +47,12 @@ static CUresult issue_fill(const fill_work *fill, CUstream stream) {
   return cu.cuMemsetD32Async(fill->to, fill->value, fill->count, stream);
 }
 
+void work_note_needs(const work *item, keep *kept) {
+  kept->host_calls |= work_runs_host_calls(item);
+  kept->outside_waits |= item->kind == WORK_WAIT || (item->kind == WORK_GRAPH && item->graph.outside_waits);
+  if (work_kernels(item)) label_add(&kept->kernels, work_kernels(item)->text);
+}
+
 const char *work_call_name(const work *item) {
   static const char *const names[] = {"cupr_launch",
                                       "cupr_copy",
@@ -72,7 +78,8 @@ CUresult work_issue(const work *item, CUstream stream) {
   case WORK_RECORD: return cu.cuEventRecord(item->event.event, stream);
   case WORK_WAIT:
     return cu.cuStreamWaitEvent(stream, item->event.event, item->event.external ? CU_EVENT_WAIT_EXTERNAL : 0);
-  case WORK_GRAPH: return cu.cuGraphLaunch(item->graph.executable, stream);
+  case WORK_GRAPH:
+    return item->graph.executable ? cu.cuGraphLaunch(item->graph.executable, stream) : CUDA_ERROR_ILLEGAL_STATE;
   case WORK_PREFETCH:
     return cu.cuMemPrefetchAsync(item->prefetch.address, item->prefetch.bytes, item->prefetch.place, stream);
   case WORK_BOX: return driver_copy_box(item->box, stream);

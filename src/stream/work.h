@@ -3,6 +3,7 @@
 #ifndef STREAM_WORK_H
 #define STREAM_WORK_H
 
+#include "base/keep.h"
 #include "module/module.h"
 
 typedef enum work_kind {
@@ -84,6 +85,7 @@ typedef struct graph_work {
   CUgraphExec executable;
   CUgraph graph;
   bool host_calls, outside_waits;
+  const label *kernels;
 } graph_work;
 
 typedef struct work {
@@ -112,9 +114,15 @@ static inline bool work_runs_host_calls(const work *item) {
          (item->kind == WORK_GRAPH && item->graph.host_calls);
 }
 
-static inline bool work_waits_outside(const work *item) {
-  return item->kind == WORK_WAIT || (item->kind == WORK_GRAPH && item->graph.outside_waits);
+/* NULL if it launches none. */
+static inline const label *work_kernels(const work *item) {
+  return item->kind == WORK_LAUNCH  ? &item->launch.kernel->label
+         : item->kind == WORK_GRAPH ? item->graph.kernels
+                                    : NULL;
 }
+
+/* For work that becomes part of a graph. */
+void work_note_needs(const work *item, keep *kept);
 
 /* The public call that queues such work. */
 const char *work_call_name(const work *item);

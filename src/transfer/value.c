@@ -58,7 +58,7 @@ static cupr_status queue(cupr_stream *stream, value_work job, size_t bytes) {
   job.address = word.address;
   const bool capturing = stream_capturing(stream);
   if (job.waits) CUPR_TRY(prepare_to_wait(stream, capturing));
-  if (word.kind == CUPR_MEMORY_MANAGED || capturing || !driver_waits_for_values(stream->device->handle))
+  if (word.kind == CUPR_MEMORY_MANAGED || capturing || !gpu_has(stream->device->handle, CUPR_FEATURE_VALUES))
     CUPR_TRY(queue_by_kernel(stream, job));
   else
     CUPR_TRY(

@@ -1,38 +1,24 @@
-#include "facts.h"
-
-#include "driver/constants.h"
+/* Prints all that src/driver/ declares of CUDA's ABI as static assertions, one on a line, for check.py. */
+#include "driver/abi.h"
 #include "driver/table.h"
 
-#include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
 
-#ifdef AGAINST_NVIDIA
-/* This makes cuda.h declare every export under its exact name. Our table's types are then NVIDIA's own. */
-#define __CUDA_API_VERSION_INTERNAL // NOLINT
-#include <cuda.h>
-#include <nvrtc.h>
-#define FACTS nvidias_facts
-#define SAME_TYPE(name, result, parameters)                                                                            \
-  _Static_assert(__builtin_types_compatible_p(__typeof__(name), result parameters), #name);
-#define DRIVER_TYPE(name, since, need, parameters) SAME_TYPE(name, CUresult, parameters)
-#define COMPILER_TYPE(name, since, need, parameters) SAME_TYPE(name, nvrtcResult, parameters)
-DRIVER_ENTRY_POINTS(DRIVER_TYPE)
-COMPILER_ENTRY_POINTS(COMPILER_TYPE)
-#else
-#include "driver/abi.h"
-#define FACTS our_facts
-#endif
-
-#define FACT(expression) {#expression, (long long)(expression)},
+#define FACT(...) {#__VA_ARGS__, (long long)(__VA_ARGS__)},
 #define RESULT(name, ...) FACT(name)
 #define CONSTANT(name, value) FACT(name)
 #define SIZE(type) FACT(sizeof(type))
-#define FIELD(type, field) FACT(offsetof(type, field)) FACT(sizeof(__typeof__(((type *)0)->field)))
+#define FIELD(type, field)                                                                                             \
+  {"offsetof(" #type ", " #field ")", offsetof(type, field)}, FACT(sizeof(__typeof__(((type *)0)->field)))
 
 // clang-format off
-static const fact facts[] = {
+static const struct fact {
+  const char *text;
+  long long value;
+} facts[] = {
     DRIVER_RESULTS(RESULT) DRIVER_CONSTANTS(CONSTANT) COMPILER_CONSTANTS(CONSTANT)
-    FACT((intptr_t)CU_STREAM_LEGACY) FACT((intptr_t)CU_STREAM_PER_THREAD)
+    {"(intptr_t)CU_STREAM_LEGACY", (intptr_t)CU_STREAM_LEGACY}, {"(intptr_t)CU_STREAM_PER_THREAD", (intptr_t)CU_STREAM_PER_THREAD},
+    SIZE(CUlogLevel) FACT(__builtin_types_compatible_p(CUlogsCallback, void (*)(void *, CUlogLevel, char *, size_t)))
     SIZE(CUresult) SIZE(CUdevice) SIZE(CUdeviceptr) SIZE(CUdevice_attribute) SIZE(CUfunction_attribute)
     SIZE(CUpointer_attribute) SIZE(CUjit_option) SIZE(CUstreamCaptureMode) SIZE(CUstreamCaptureStatus)
     SIZE(CUmemAllocationGranularity_flags) SIZE(CUmemGenericAllocationHandle) SIZE(nvrtcResult) SIZE(CUuuid)
@@ -105,4 +91,17 @@ static const fact facts[] = {
     {NULL, 0}};
 // clang-format on
 
-const fact *FACTS(void) { return facts; }
+static void print_type(const char *name, int since, const char *result, const char *parameters) {
+  printf("_Static_assert(__builtin_types_compatible_p(__typeof__(%s), %s %s), \"%s since %d\");\n", name, result,
+         parameters, name, since);
+}
+
+int main(void) {
+  for (const struct fact *each = facts; each->text; each++)
+    printf("_Static_assert(%s == %lld, \"\");\n", each->text, each->value);
+#define DRIVER_TYPE(name, since, need, parameters) print_type(#name, since, "CUresult", #parameters);
+#define COMPILER_TYPE(name, since, need, parameters) print_type(#name, since, "nvrtcResult", #parameters);
+  DRIVER_ENTRY_POINTS(DRIVER_TYPE)
+  COMPILER_ENTRY_POINTS(COMPILER_TYPE)
+  return 0;
+}

@@ -1,0 +1,92 @@
+/* usage: soak SECONDS
+ * Sixteen threads play random scenarios at random sizes. Ten times on the way they pause, and the memory that is in use
+ * is printed. It fails on a wrong result, or if a run of a minute or more has grown in its second half. */
+#include "scenarios/scenario.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { THREADS = 16, STRETCHES = 10, ONE_COMPILE_IN = 200, LONG_RUN_SECONDS = 60 };
+
+/* What caches with fixed bounds may still add: a staging ring, and the C library's and the driver's own. */
+static const double HARMLESS_MIB = 48;
+
+typedef struct player {
+  pthread_t thread;
+  stage *stage;
+  uint64_t seed, plays;
+} player;
+
+static double deadline;
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static size_t most_bytes(void) { return sim ? MIB : 16 * MIB; }
+
+static void *play(void *own) {
+  player *const self = own;
+  size_t count = 0;
+  while (scenario_at(count)) count++;
+  do {
+    const scenario *const next = scenario_at(next_random(&self->seed) % count);
+    if (!scenario_can_run(next) || (next->compiles && next_random(&self->seed) % ONE_COMPILE_IN)) continue;
+    self->stage->bytes = KIB + next_random(&self->seed) % ((most_bytes() - KIB) >> next_random(&self->seed) % 10);
+    stage_play(self->stage, next);
+    self->plays++;
+  } while (now() < deadline);
+  return NULL;
+}
+
+typedef struct usage {
+  double heap_mib, resident_mib, device_mib;
+} usage;
+
+static usage measure(void) {
+  char text[128];
+  size_t free_bytes;
+  cupr_device_info info;
+  OK(cupr_device_sync(gpu));
+  OK(cupr_memory_trim(gpu));
+  OK(cupr_device_describe(gpu, &info));
+  OK(cupr_device_free_bytes(gpu, &free_bytes));
+  malloc_trim(0);
+  FILE *const pages = fopen("/proc/self/statm", "r");
+  assert_true(pages && fgets(text, sizeof text, pages) && !fclose(pages));
+  return (usage){(double)mallinfo2().uordblks / MIB, strtod(strchr(text, ' '), NULL) * getpagesize() / MIB,
+                 (double)(info.total_bytes - free_bytes) / MIB};
+}
+
+int main(int argc, char **argv) {
+  const double seconds = argc == 2 ? strtod(argv[1], NULL) : 0;
+  if (seconds <= 0) return fputs("usage: soak SECONDS\n", stderr), 2;
+  setenv("CMOCKA_TEST_ABORT", "1", 1);
+  scenarios_start();
+  static player players[THREADS];
+  for (size_t i = 0; i < THREADS; i++) players[i] = (player){.stage = stage_new(i, most_bytes()), .seed = i};
+  usage half_way = {0}, last = {0};
+  puts("stretch      plays  heap MiB  resident MiB  device MiB");
+  for (int stretch = 1; stretch <= STRETCHES; stretch++) {
+    unsigned long long plays = 0;
+    deadline = now() + seconds / STRETCHES;
+    for (player *each = players; each < players + THREADS; each++)
+      assert_false(pthread_create(&each->thread, NULL, play, each));
+    for (player *each = players; each < players + THREADS; each++)
+      pthread_join(each->thread, NULL), plays += each->plays;
+    last = measure();
+    if (stretch == STRETCHES / 2) half_way = last;
+    printf("%7d %10llu %9.1f %13.1f %11.1f\n", stretch, plays, last.heap_mib, last.resident_mib, last.device_mib);
+    fflush(stdout);
+  }
+  for (size_t i = 0; i < THREADS; i++) stage_free(players[i].stage);
+  test_end(NULL);
+  if (seconds < LONG_RUN_SECONDS || (last.resident_mib < half_way.resident_mib + HARMLESS_MIB &&
+                                     last.device_mib < half_way.device_mib + HARMLESS_MIB))
+    return 0;
+  return fputs("soak: memory grew in the second half\n", stderr), 1;
+}
