@@ -9,6 +9,7 @@ if(top_level)
   endif()
 endif()
 option(CUPRUM_WERROR "Treat warnings as errors" OFF)
+option(CUPRUM_COVERAGE "Count which lines of the library run, for gcov" OFF)
 set(CUPRUM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 include(GNUInstallDirs)

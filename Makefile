@@ -20,7 +20,7 @@ demo: all
 test bench bundle: with-tests
 
 test:
-	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure $(CTEST_FLAGS)
 
 bench:
 	@test -x $(BUILD)/bin/benchmark || { echo "The benchmark's baseline needs the CUDA toolkit. Put nvcc on PATH." >&2; exit 1; }

@@ -28,6 +28,10 @@ if(CUPRUM_SANITIZE)
   add_link_options(-fsanitize=${CUPRUM_SANITIZE})
 endif()
 
+if(CUPRUM_COVERAGE)
+  add_link_options(--coverage)
+endif()
+
 # Lets a target's sources #include "NAME.inc" for the bytes of each file NAME, and a NUL, in an array's initialiser.
 function(cuprum_embed target)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/embedded")

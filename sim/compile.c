@@ -46,7 +46,7 @@ static const source_text own_headers[] = {
 enum { RUNTIME, INCLUDE, SOURCE, PREPROCESSED, REWRITTEN, PIECE, PIECES, OBJECT, LOG, FILES };
 static const char *const file_names[FILES] = {"runtime.hpp", "include", "source.cu",  "source.ii", "kernels.ii",
                                               "0.o",         "pieces",  "kernels.so", "log"};
-enum { OWN_FLAGS = 32 };
+enum { OWN_FLAGS = 32, NOT_STARTED = 127 };
 
 typedef struct build {
   translation flags;
@@ -87,15 +87,15 @@ static nvrtcResult run_compiler(const build *job, const char *const *own, const 
   pid_t child;
   const int error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)(uintptr_t)arguments, environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error) {
+  int status = 0; /* stays so if the program reaps its children itself; the missing output then tells */
+  while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  if (error || WEXITSTATUS(status) == NOT_STARTED) {
     fprintf(job->flags.log,
             "The simulator builds kernels with the host's C++ compiler, but can't run \"%s\": %s. Install g++, or name "
             "a compiler in CUPRUM_SIM_CXX.\n",
-            arguments[0], strerror(error));
+            arguments[0], strerror(error ? error : ENOENT));
     return NVRTC_ERROR_COMPILATION;
   }
-  int status = 0; /* stays so if the program reaps its children itself; the missing output then tells */
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   char *said;
   size_t bytes;
   if (os_read_file(job->paths[LOG], GIB, &said, &bytes) == 0) fputs(said, job->flags.log);

@@ -18,7 +18,9 @@ set_property(SOURCE driver/loader.c PROPERTY COMPILE_DEFINITIONS SIM_LIBRARY="li
 # program's names. With GCC, merging is also where the hot paths are inlined across files.
 set(merged "${CMAKE_CURRENT_BINARY_DIR}/cuprum.o")
 set(merge "${CMAKE_LINKER}")
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CUPRUM_SANITIZE)
+if(CUPRUM_COVERAGE)
+  target_compile_options(cuprum_objects PRIVATE --coverage -O0 -fprofile-update=atomic)
+elseif(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT CUPRUM_SANITIZE)
   target_compile_options(cuprum_objects PRIVATE -flto)
   target_link_options(cuprum_objects INTERFACE -flto=auto)
   set(merge "${CMAKE_C_COMPILER}" -nostdlib -fPIC -flto -flto-partition=one -flinker-output=nolto-rel)

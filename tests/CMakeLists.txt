@@ -32,7 +32,7 @@ foreach(function malloc calloc realloc aligned_alloc strdup mmap pthread_create)
   target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-set_tests_properties(test_failures PROPERTIES COST 100) # the longest starts first
+set_tests_properties(test_failures test_missing PROPERTIES LABELS exhaustive COST 100 TIMEOUT 600)
 
 # The plain paths under the fast ones.
 foreach(name test_batch test_copy test_file test_pitched test_staging)
@@ -67,7 +67,7 @@ add_test(NAME feature_table_is_current COMMAND bash -c [[diff <("${@:2}") <(grep
 if(CUPRUM_SANITIZE MATCHES fuzzer-no-link)
   add_executable(fuzz_library fuzz/targets.c)
   target_link_libraries(fuzz_library PRIVATE cuprum_objects -fsanitize=fuzzer)
-  add_dependencies(fuzz_library cuprum_sim)
+  add_custom_target(fuzzers DEPENDS fuzz_library cuprum_sim)
 endif()
 
 add_library(stub_driver MODULE stub_driver.c)
@@ -81,7 +81,7 @@ if(TARGET cuprum_command)
   file(GLOB scripts CONFIGURE_DEPENDS cli_*.py)
   foreach(script IN LISTS scripts)
     get_filename_component(name "${script}" NAME_WE)
-    add_test(NAME ${name} COMMAND Python3::Interpreter -B "${script}" -v)
+    add_test(NAME ${name} COMMAND "${Python3_EXECUTABLE}" -B "${script}" -v)
     set_tests_properties(${name} PROPERTIES TIMEOUT 240
                          ENVIRONMENT "CUPRUM_COMMAND=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cuprum;CUPRUM_DRIVER=sim;${own_cache}")
   endforeach()
@@ -102,7 +102,7 @@ endif()
 
 add_executable(abi_facts abi/facts.c)
 target_include_directories(abi_facts PRIVATE ../src)
-add_test(NAME abi COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/abi/check.py" "${CUPRUM_CUDA_HEADERS}"
+add_test(NAME abi COMMAND "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/abi/check.py" "${CUPRUM_CUDA_HEADERS}"
                           "${CMAKE_C_COMPILER}" ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:abi_facts>)
 set_tests_properties(abi PROPERTIES SKIP_RETURN_CODE 77)
 

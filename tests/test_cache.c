@@ -162,12 +162,13 @@ TEST(another_target_or_compiler_is_a_miss) {
   NEEDS_SIMULATED_CHILDREN();
   job.source = SOURCE("#define N __CUDA_ARCH__ + EXTRA");
   snprintf(variable, sizeof variable, "CUPRUM_SIM_CXX=%s", scratch_path("c++"));
-  write_text("c++", "#!/bin/sh\nexec c++ -DEXTRA=1 \"$@\"\n");
+  setenv("BUILD_WITH", getenv("CUPRUM_SIM_CXX") ? getenv("CUPRUM_SIM_CXX") : "c++", 1);
+  write_text("c++", "#!/bin/sh\nexec $BUILD_WITH -DEXTRA=1 \"$@\"\n");
   assert_false(chmod(scratch_path("c++"), 0700));
   expect_with(ENVIRONMENT(variable, "CUPRUM_SIM_CUDA=13.0"), MISS, 901);
   expect_with(ENVIRONMENT(variable, "CUPRUM_SIM_CUDA=11.2"), MISS, 801);
   expect_with(ENVIRONMENT(variable, "CUPRUM_SIM_CUDA=13.0"), HIT, 901);
-  write_text("c++", "#!/bin/sh\nexec c++ -DEXTRA=20 \"$@\"\n");
+  write_text("c++", "#!/bin/sh\nexec $BUILD_WITH -DEXTRA=20 \"$@\"\n");
   expect_with(ENVIRONMENT(variable, "CUPRUM_SIM_CUDA=13.0"), MISS, 920);
 }
 

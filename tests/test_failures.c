@@ -175,8 +175,7 @@ static void sweep_all(victim which, bool for_good, int code) {
   NEEDS_SIMULATED_CHILDREN();
   trial = (struct trial){which, for_good, code, NULL, 0};
   for (size_t i = 0; (trial.scenario = scenario_at(i)); i++)
-    if (!getenv("ONLY") || !strcmp(getenv("ONLY"), trial.scenario->name))
-      in_new_process(sweep, ENVIRONMENT("CUPRUM_SIM_CUDA", "CUPRUM_MAX_CUDA"));
+    in_new_process(sweep, ENVIRONMENT("CUPRUM_SIM_CUDA", "CUPRUM_MAX_CUDA"));
 }
 
 TEST(any_one_driver_call_may_fail) { sweep_all(DRIVER_CALL, false, CUDA_ERROR_UNKNOWN); }

@@ -1,19 +1,5 @@
-/* What a program is told that it can use is what works, on every driver and with any one entry point missing. */
+/* What a program is told that it can use is what works. */
 #include "scenarios/scenario.h"
-
-static void play_or_be_refused(const char *words) {
-  stage *const on = stage_new(1, KIB);
-  const scenario *each;
-  for (size_t i = 0; (each = scenario_at(i)); i++) {
-    if (each->compiles) continue;
-    const cupr_status status = stage_run(on, each);
-    if (scenario_can_run(each) ? status != CUPR_OK
-                               : status != CUPR_ERR_UNSUPPORTED || !strstr(cupr_error_message(), words))
-      fail_msg("%s gave %s: %s", each->name, cupr_status_name(status), status ? cupr_error_message() : "");
-    stage_clear(on);
-  }
-  stage_free(on);
-}
 
 static void on_this_driver(void) {
   scenarios_start();
@@ -34,24 +20,6 @@ TEST(each_feature_works_or_says_what_it_needs) { in_new_process(on_this_driver, 
 TEST(a_driver_newer_than_the_library_works) {
   NEEDS_SIMULATED_CHILDREN();
   in_new_process(on_this_driver, ENVIRONMENT("CUPRUM_SIM_CUDA=13.2"));
-}
-
-static void without_one(void) {
-  scenarios_start();
-  play_or_be_refused(getenv("CUPRUM_SIM_WITHOUT"));
-}
-
-TEST(a_missing_entry_point_costs_only_the_features_that_name_it) {
-  enum { OPTIONAL, REQUIRED };
-#define ROW(name, since, need, parameters) {"CUPRUM_SIM_WITHOUT=" #name, need},
-  static const struct {
-    const char *setting;
-    int need;
-  } entries[] = {DRIVER_ENTRY_POINTS(ROW) COMPILER_ENTRY_POINTS(ROW)};
-  NEEDS_SIMULATED_CHILDREN();
-  SKIP_UNLESS(!getenv("CUPRUM_SIM_CUDA"), "needs every entry point to start from");
-  for (size_t i = 0; i < COUNT_OF(entries); i++)
-    if (entries[i].need == OPTIONAL) in_new_process(without_one, ENVIRONMENT(entries[i].setting));
 }
 
 static void on_a_lesser_gpu(void) {
@@ -89,5 +57,4 @@ TEST(a_message_has_the_drivers_own_words_where_it_gives_them) { in_new_process(h
 #undef CASE
 #define CASE(name) cmocka_unit_test(name)
 RUN_TESTS(CASE(each_feature_works_or_says_what_it_needs), CASE(a_driver_newer_than_the_library_works),
-          CASE(a_missing_entry_point_costs_only_the_features_that_name_it), CASE(a_symbol_is_not_a_capability),
-          CASE(a_message_has_the_drivers_own_words_where_it_gives_them))
+          CASE(a_symbol_is_not_a_capability), CASE(a_message_has_the_drivers_own_words_where_it_gives_them))

@@ -77,13 +77,14 @@ __attribute__((constructor)) static void run_as_guest(void) {
 static pid_t start_guest(void) {
   int ends[2];
   pid_t guest;
+  const char *const command[] = {"sh", "-c", "exec $CUPRUM_TEST_EMULATOR \"$0\" --guest", built_path("test_share"),
+                                 NULL};
   posix_spawn_file_actions_t actions;
   assert_false(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL);
   setenv("CUPRUM_TEST_GUEST", "1", 1);
-  assert_false(
-      posix_spawn(&guest, built_path("test_share"), &actions, NULL, (char *[]){(char[]){"guest"}, NULL}, environ));
+  assert_false(posix_spawn(&guest, "/bin/sh", &actions, NULL, (char *const *)(uintptr_t)command, environ));
   unsetenv("CUPRUM_TEST_GUEST");
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);

@@ -17,8 +17,8 @@ from pathlib import Path
 
 SIMULATED = "9.0 9.1 9.2 10.0 10.1 10.2 11.0 11.2 11.8 12.0 12.4 12.8 13.0".split()
 CAPS = "9.1 10.2 11.2 12.0".split()
-# The first chooses its own drivers, and the second uses none.
-SAME_ON_ALL = {"test_failures", "test_nvrtc"}
+# These choose their own drivers, or use none.
+SAME_ON_ALL = {"test_failures", "test_missing", "test_nvrtc"}
 FOR_A_VERSION = re.compile(r"^\[ RUN +\] (\w+)\n(?:[^[].*\n)*?skipped: .*CUDA \d", re.MULTILINE)
 
 

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
@@ -63,9 +62,9 @@ size_t os_available_memory(void) {
 }
 
 bool os_readable(const void *address) {
-  char byte;
-  const struct iovec to = {&byte, 1}, from = {(void *)(uintptr_t)address, 1};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+  /* The kernel reads the signal set before it refuses the operation. Sandboxes and emulators allow this call. */
+  const uintptr_t word = (uintptr_t)address & ~(sizeof(uint64_t) - 1);
+  return word && (syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT);
 }
 
 #ifdef __x86_64__

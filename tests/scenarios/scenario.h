@@ -56,6 +56,9 @@ void stage_clear(stage *on);
 /* Both, for a scenario that must succeed. */
 void stage_play(stage *on, const scenario *which);
 
+/* Plays each quick one. Those whose features are missing must be refused, with the words in the message. */
+void play_or_be_refused(const char *words);
+
 /* For the scenarios themselves. */
 #define SCENARIO(name) static cupr_status name(stage *on, props *made)
 #define NAMED(function) .name = #function, .run = function

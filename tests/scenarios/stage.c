@@ -80,6 +80,20 @@ void stage_play(stage *on, const scenario *which) {
   stage_clear(on);
 }
 
+void play_or_be_refused(const char *words) {
+  stage *const on = stage_new(1, KIB);
+  const scenario *each;
+  for (size_t i = 0; (each = scenario_at(i)); i++) {
+    if (each->compiles) continue;
+    const cupr_status status = stage_run(on, each);
+    if (scenario_can_run(each) ? status != CUPR_OK
+                               : status != CUPR_ERR_UNSUPPORTED || !strstr(cupr_error_message(), words))
+      fail_msg("%s gave %s: %s", each->name, cupr_status_name(status), status ? cupr_error_message() : "");
+    stage_clear(on);
+  }
+  stage_free(on);
+}
+
 const unsigned char *fresh_data(const stage *on) { return on->data + on->salt % MOST_OFFSET; }
 
 cupr_status check_copy(stage *on, cupr_stream *by, const void *memory, const void *wanted, size_t bytes) {
