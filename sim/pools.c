@@ -107,6 +107,7 @@ static CUresult queue_arrival(uintptr_t address, bool frees, CUstream stream) {
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
   ENTER_POOL(cuMemAllocFromPoolAsync);
+  PASS(capture_check_unsafe());
   REQUIRE(pool->ordinal == current_context()->ordinal, CUDA_ERROR_INVALID_VALUE);
   REQUIRE(!pool->most || pool->used + bytes <= pool->most, CUDA_ERROR_OUT_OF_MEMORY);
   region *made;
@@ -122,6 +123,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   ENTER_POOL(cuMemFreeAsync);
+  PASS(capture_check_unsafe());
   REQUIRE(starting_at(&regions, address, REGION_POOLED), CUDA_ERROR_INVALID_VALUE);
   return queue_arrival(address, true, stream);
 }

@@ -74,7 +74,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
 }
 
 /* An import's `readers` counts how often it is open. */
-static CUresult open_memory(CUdeviceptr *address, CUipcMemHandle handle) {
+static CUresult open_memory(CUdeviceptr *address, CUipcMemHandle handle, bool may_repeat) {
   int file;
   PASS(shared_file_open(handle, &file));
   region *found = regions.items;
@@ -83,6 +83,7 @@ static CUresult open_memory(CUdeviceptr *address, CUipcMemHandle handle) {
     found++;
   if (found < regions.items + regions.count) {
     close(file);
+    REQUIRE(may_repeat, CUDA_ERROR_ALREADY_MAPPED);
   } else {
     const CUresult result = device_alloc((size_t)status_of(file).st_size, REGION_IMPORTED, &found);
     if (result) return close(file), result;
@@ -96,12 +97,12 @@ static CUresult open_memory(CUdeviceptr *address, CUipcMemHandle handle) {
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
   ENTER(cuIpcOpenMemHandle, NEEDS_CONTEXT);
-  return flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS ? open_memory(address, handle) : CUDA_ERROR_INVALID_VALUE;
+  return flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS ? open_memory(address, handle, false) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
   ENTER(cuIpcOpenMemHandle_v2, NEEDS_CONTEXT);
-  return flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS ? open_memory(address, handle) : CUDA_ERROR_INVALID_VALUE;
+  return flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS ? open_memory(address, handle, true) : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* Nothing promises that this waits, so it does not. */

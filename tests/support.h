@@ -53,9 +53,11 @@ void expect_status(cupr_status got, cupr_status wanted, const char *words, const
 #define NEEDS_SIMULATOR() SKIP_UNLESS(sim, "needs the simulator's controls")
 /* For a program that leaves starting the driver to its children. */
 #define NEEDS_SIMULATED_CHILDREN() SKIP_UNLESS(on_simulator(), "needs the simulator")
+#define NOT_SANITIZED(why) SKIP_UNLESS(!getenv("CUPRUM_TEST_SANITIZED"), "under compute-sanitizer, " why)
 #define NEEDS_GPU() SKIP_UNLESS(!sim, "needs a real GPU")
-#define NEEDS_CUDA(version) SKIP_UNLESS(cuda_version() >= (version), "needs CUDA " #version) /* list it in skips.txt   \
-                                                                                              */
+#define NEEDS_CUDA(version)                                                                                            \
+  SKIP_UNLESS(cuda_version() >= (version), "needs CUDA " #version) /* list it in skips.txt                             \
+                                                                    */
 
 bool on_simulator(void); /* starts no driver */
 int cuda_version(void);

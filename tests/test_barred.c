@@ -147,7 +147,10 @@ static void fault(void) {
   expect_all_barred(CUPR_ERR_DEVICE_LOST, "crash", CUPR_OK);
 }
 
-TEST(after_a_fault_every_call_says_so_and_names_the_kernels) { in_new_process(fault, NULL); }
+TEST(after_a_fault_every_call_says_so_and_names_the_kernels) {
+  NOT_SANITIZED("a fault on purpose is an error");
+  in_new_process(fault, NULL);
+}
 
 static void *play_until_lost(void *own) {
   for (size_t i = ((stage *)own)->salt % 8;; i = scenario_at(i + 1) ? i + 1 : 0) {
@@ -178,7 +181,10 @@ static void fault_among_threads(void) {
   for (size_t i = 0; i < COUNT_OF(threads); i++) assert_false(pthread_join(threads[i], NULL));
 }
 
-TEST(a_fault_leaves_no_thread_or_copy_worker_hanging) { in_new_process(fault_among_threads, NULL); }
+TEST(a_fault_leaves_no_thread_or_copy_worker_hanging) {
+  NOT_SANITIZED("a fault on purpose is an error");
+  in_new_process(fault_among_threads, NULL);
+}
 
 static void wait_for_success(pid_t child) {
   int status;

@@ -236,6 +236,7 @@ TEST(mistaken_nodes_are_refused) {
 }
 
 TEST(a_copy_node_takes_sizes_past_32_bits) {
+  NEEDS_CUDA(10000);
   NEEDS_GPU();
   const size_t bytes = ((size_t)1 << 32) + 4097;
   cupr_graph *const graph = new_graph();

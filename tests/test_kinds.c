@@ -125,8 +125,8 @@ TEST(mapped_memory_has_its_devices_context_and_is_copied_across_a_seam) {
 }
 
 TEST(a_driver_pools_memory_has_its_devices_context) {
-  NEEDS_GPU();
   NEEDS_CUDA(11020);
+  NEEDS_GPU();
   CUdeviceptr pooled;
   OK(cupr_device_push(gpu));
   assert_false(((CUresult(*)(CUdeviceptr *, size_t, CUstream))raw_function("cuMemAllocAsync"))(

@@ -157,6 +157,7 @@ static unsigned *queue_pair(bool early) {
 /* The simulator never starts one early. */
 TEST(an_early_kernel_starts_beside_the_one_before_it) {
   SKIP_UNLESS(has_clusters(), "needs CUDA 11.8 and sm_90");
+  NOT_SANITIZED("no kernel starts early");
   expect_count(queue_pair(false), 1);
   expect_count(queue_pair(true), sim ? 1 : 2);
   if (cuda_version() < 12030) return;
@@ -185,8 +186,8 @@ static double share_finished_before(int priority) {
 }
 
 TEST(a_launch_with_a_priority_overtakes_queued_blocks) {
-  NEEDS_GPU();
   NEEDS_CUDA(11080);
+  NEEDS_GPU();
   assert_true(share_finished_before(0) > 0.9);
   assert_true(share_finished_before(100) < 0.5);
 }

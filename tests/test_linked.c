@@ -14,10 +14,14 @@ TEST(a_linked_kernel_is_checked_sized_and_launched) {
   OK(cupr_kernel_best_block(scale, NULL, &best));
   assert_true(best.block == 256 && (int)best.blocks_per_multiprocessor == linked_blocks(256));
   OK(cupr_copy(stream, on_gpu, values, sizeof values));
-  REFUSED("takes a float", CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, 3, 2));
-  REFUSED("3 arguments", CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, 3));
+  cupr_kernel_info info;
+  OK(cupr_kernel_describe(scale, &info));
+  assert_int_equal(info.checked, cuda_version() >= 12030);
+  if (info.checked) REFUSED("takes a float", CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, 3, 2));
+  if (info.checked) REFUSED("3 arguments", CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, 3));
   REFUSED("256", CUPR_LAUNCH(stream, scale, CUPR_GRID(1, 512), on_gpu, 3, 2.0F));
-  OK(CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, (size_t)3, 2.0F));
+  OK(CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, 3, 2.0F));
+  if (info.checked) OK(CUPR_LAUNCH(stream, scale, CUPR_THREADS(3), on_gpu, (size_t)3, 1.0F));
   expect_contents(stream, on_gpu, (float[]){2, 4, 6}, sizeof values);
   OK(cupr_free(stream, on_gpu));
 #else

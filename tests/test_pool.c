@@ -99,7 +99,20 @@ TEST(a_driver_or_gpu_without_pools_says_so) {
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, -1);
 }
 
+TEST(a_pools_work_spares_a_capture_on_another_stream) {
+  cupr_pool *const pool = new_pool(NULL);
+  cupr_stream *const other = new_stream();
+  cupr_graph *graph;
+  void *block;
+  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_pool_alloc(other, pool, KIB, &block));
+  OK(cupr_free(other, block));
+  OK(cupr_capture_end(stream, &graph));
+  cupr_graph_destroy(graph);
+  cupr_pool_destroy(pool);
+}
+
 RUN_TESTS(CASE(a_pool_keeps_its_memory_until_a_trim),
           CASE(another_streams_use_follows_the_allocation_and_precedes_the_free),
           CASE(a_capture_keeps_a_block_of_the_default_pool), CASE(a_pool_stops_at_its_limit),
-          CASE(a_driver_or_gpu_without_pools_says_so))
+          CASE(a_driver_or_gpu_without_pools_says_so), CASE(a_pools_work_spares_a_capture_on_another_stream))

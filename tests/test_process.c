@@ -178,6 +178,7 @@ static void allocate_uncached(void) {
     OK(cupr_device_push(gpu));
     assert_true(!RAW(cuMemGetAddressRange_v2)(&base, &bytes, (uintptr_t)block) && base == (uintptr_t)block &&
                 bytes == 1000);
+    assert_false(RAW(cuCtxSynchronize)()); /* unseen by cuprum, but the GPU can't fall behind */
     OK(cupr_device_pop(gpu));
     fill_bytes(stream, block, 1, 1000);
     OK(cupr_free(stream, block));
@@ -198,6 +199,7 @@ static void fault_on_an_address(void) {
 }
 
 TEST(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs) {
+  NOT_SANITIZED("a fault on purpose is an error");
   SKIP_UNLESS(!dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"), "a sanitizer reports these itself");
   in_new_process(fault_on_an_address, ENVIRONMENT("WILD=1"));
   in_new_process(fault_on_an_address, NULL);

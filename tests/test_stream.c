@@ -108,6 +108,7 @@ TEST(a_host_call_runs_in_stream_order) {
 static void raise_flag(void *flag) { *(atomic_bool *)flag = true; }
 
 TEST(work_still_runs_after_its_stream_is_destroyed_and_while_the_program_makes_no_call) {
+  NOT_SANITIZED("destroying a stream waits for it");
   static atomic_bool flag;
   cupr_stream *doomed;
   OK(cupr_stream_create(gpu, NULL, &doomed));

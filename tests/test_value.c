@@ -105,6 +105,7 @@ TEST(mistaken_words_are_refused) {
 }
 
 TEST(nothing_else_is_made_to_wait_for_a_waiting_stream) {
+  NOT_SANITIZED("the driver waits where it otherwise does not");
   enum { MANY = 40 };
   cupr_stream *const other = new_stream();
   unsigned *const go = new_counter();

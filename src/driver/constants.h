@@ -17,6 +17,7 @@
   X(CUDA_ERROR_INVALID_IMAGE, 200, ERR_ARGUMENT, "the image is damaged, or is not for this driver") \
   X(CUDA_ERROR_INVALID_CONTEXT, 201, ERR_DRIVER, "the context is not valid; other code may have reset the device") \
   X(CUDA_ERROR_MAP_FAILED, 205, ERR_DRIVER, "the memory or event could not be mapped") \
+  X(CUDA_ERROR_ALREADY_MAPPED, 208, ERR_ARGUMENT, "it is mapped already") \
   X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209, ERR_UNSUPPORTED, "the image has no code for this GPU. Build it for this architecture, or include PTX") \
   X(CUDA_ERROR_ECC_UNCORRECTABLE, 214, ERR_DEVICE_LOST, "the GPU's memory had an uncorrectable error") \
   X(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217, ERR_UNSUPPORTED, "these GPUs can't reach each other's memory. See nvidia-smi topo -p2p r") \

@@ -83,9 +83,10 @@ cupr_status cupr_memory_export(const void *memory, cupr_ticket *ticket) {
   return CUPR_OK;
 }
 
-/* The driver gives a second opening the address of the first, and counts it. */
+/* The driver gives a second opening the address of the first, and counts it. Before CUDA 11.1 it refuses. */
 static CUresult open_once(const ticket_contents *contents, CUdeviceptr *address, bool *again) {
   const CUresult result = driver_open_memory(contents->handle, address);
+  if ((*again = result == CUDA_ERROR_ALREADY_MAPPED)) return CUDA_SUCCESS;
   ledger_lock();
   *again = !result && index_segment(*address);
   ledger_unlock();
@@ -98,7 +99,7 @@ static cupr_status import(cupr_device *device, const ticket_contents *contents, 
   CUresult result = ON_DEVICE(device, open_once(contents, &address, &again));
   if (again && !retired_collect(device, true)) result = ON_DEVICE(device, open_once(contents, &address, &again));
   CUPR_TRY(explain_import(result, contents, device));
-  if (again) return REFUSE("this process has imported that block already, at %p", (void *)(address + contents->offset));
+  if (again) return REFUSE("this process has imported that block already");
 
   const backing mapped = {device, BACKING_IMPORTED, address, contents->offset + contents->bytes};
   CUPR_TRY(CHECK(dedicated_stand_in(&mapped, CUPR_MEMORY_DEVICE, contents->offset, NULL), "cannot import a block"));

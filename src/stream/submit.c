@@ -48,7 +48,9 @@ CUresult stream_issue(const cupr_stream *stream, const work *item) {
     if (current || !driver_wanted_context(result))
       return context_leave(&(context_scope){stream->device, false}, result);
   }
-  return IN_CONTEXT(stream->device, work_issue(item, stream->handle));
+  /* A pool's work on any stream would ruin another thread's global capture, and CUDA does not list what else would. */
+  return item->kind > WORK_GRAPH ? ON_DEVICE(stream->device, work_issue(item, stream->handle))
+                                 : IN_CONTEXT(stream->device, work_issue(item, stream->handle));
 }
 
 static CUresult submit_once(cupr_stream *stream, const work *item, use *position) {

@@ -14,7 +14,7 @@ typedef enum work_kind {
   WORK_RECORD,
   WORK_WAIT,
   WORK_GRAPH,
-  WORK_UPLOAD,
+  WORK_UPLOAD, /* from here on they are rare, and are issued in relaxed capture mode */
   WORK_PREFETCH,
   WORK_BOX,
   WORK_VALUE,
