@@ -8,34 +8,66 @@
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+#include <time.h>
 #include <wchar.h>
 #include <wctype.h>
 
 const char *command_name = "";
 
-static void start_message(void) {
+void (*on_failure)(const char *message);
+
+__attribute__((format(printf, 1, 0))) static char *message_from(const char *format, va_list arguments) {
+  static char *message; /* reachable until exit */
+  if (vasprintf(&message, format, arguments) < 0) fputs("cuprum: out of memory\n", stderr), exit(EXIT_FAILURE);
+  progress_end();
   fflush(stdout);
-  fprintf(stderr, "cuprum%s%s: ", *command_name ? " " : "", command_name);
+  return message;
 }
 
 void fail(const char *format, ...) {
+  void (*const handler)(const char *) = on_failure;
   va_list arguments;
   va_start(arguments, format);
-  start_message();
-  vfprintf(stderr, format, arguments);
+  const char *const message = message_from(format, arguments);
   va_end(arguments);
-  fputc('\n', stderr);
+  on_failure = NULL;
+  if (handler)
+    handler(message);
+  else
+    fprintf(stderr, "cuprum%s%s: %s\n", *command_name ? " " : "", command_name, message);
   exit(EXIT_FAILURE);
 }
 
 void fail_usage(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  start_message();
-  vfprintf(stderr, format, arguments);
+  const char *const message = message_from(format, arguments), *const gap = *command_name ? " " : "";
   va_end(arguments);
-  fprintf(stderr, "\nTry 'cuprum %s%s--help'.\n", command_name, *command_name ? " " : "");
+  fprintf(stderr, "cuprum%s%s: %s\nTry 'cuprum%s%s --help'.\n", gap, command_name, message, gap, command_name);
   exit(EXIT_USAGE);
+}
+
+const char *say(const char *format, ...) {
+  static _Thread_local char texts[64][1024];
+  static _Thread_local size_t next;
+  char *const text = texts[next++ % COUNT_OF(texts)];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof *texts, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+bool simulated(void) {
+  cupr_driver_info driver;
+  must(cupr_driver_describe(&driver));
+  return driver.simulated;
+}
+
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 void must(cupr_status status) {
@@ -86,6 +118,15 @@ uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t 
   return (uint64_t)roundl(bytes);
 }
 
+size_t choice_from(const char *flag, const char *text, const char *const *names, size_t count) {
+  const char *list = "";
+  for (size_t i = 0; i < count; i++) {
+    if (!strcasecmp(text, names[i]) || !strcmp(text, say("%zu", i))) return i;
+    list = say("%s%s%s", list, !i ? "" : i + 1 < count ? ", " : " or ", names[i]);
+  }
+  fail_usage("%s is \"%.40s\", but must be %s", flag, text, list);
+}
+
 cupr_device *device_from(const char *text) {
   cupr_device *device;
   const char *const digits = skip_blanks(text);
@@ -123,8 +164,12 @@ json_t *json_text(const char *text) {
   return checked(value);
 }
 
+void write_json(FILE *out, const json_t *value) {
+  json_dumpf(value, out, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+  fputc('\n', out);
+}
+
 void print_json(json_t *value) {
-  json_dumpf(checked(value), stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-  putchar('\n');
+  write_json(stdout, checked(value));
   json_decref(value);
 }

@@ -9,9 +9,11 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MOST_GPUS = 64 };
 
 /* Each gets its own name as argv[0], and returns the exit code. */
+int info_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
 int occupancy_main(int argc, char **argv);
 
 /* The subcommand that is running, for messages. */
@@ -20,6 +22,8 @@ extern const char *command_name;
 /* These exit: with 1, and with 2. */
 PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
 PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);
+/* If it is set, fail() calls it once, in place of printing the message. It may leave by longjmp. */
+extern void (*on_failure)(const char *message);
 /* Exits with the library's message, unless the status is CUPR_OK. */
 void must(cupr_status status);
 /* Exits if there is no memory. */
@@ -31,12 +35,29 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 /* These exit unless the text is in range. A size may be 65536, 64K, 64KiB or 1.5G: units are powers of 1024. */
 uint64_t number_from(const char *flag, const char *text, uint64_t least, uint64_t most);
 uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t most);
+/* The index of a name, which may also be given by its index. */
+size_t choice_from(const char *flag, const char *text, const char *const *names, size_t count);
 /* By ordinal, PCI address or UUID. */
 cupr_device *device_from(const char *text);
+
+bool simulated(void); /* starts the driver */
+double seconds_now(void);
+
+/* A text of up to 1 KiB that lasts for this thread's next 63 calls. */
+PRINTF_LIKE(1) const char *say(const char *format, ...);
+
+/* After the call, the first SIGINT or SIGTERM only sets the flag. */
+void catch_interrupts(void);
+extern _Atomic bool interrupted;
+/* One line on standard error, if that is a terminal. */
+PRINTF_LIKE(1) void progress(const char *format, ...);
+void progress_of(size_t done, size_t all);
+void progress_end(void);
 
 /* Outside text, with what is not printable UTF-8 replaced. The result is from malloc. */
 char *printable(const char *text);
 json_t *json_text(const char *text);
+void write_json(FILE *out, const json_t *value);
 /* Writes it to standard output, and frees it. */
 void print_json(json_t *value);
 

@@ -6,7 +6,9 @@
 static const struct command {
   const char *name, *summary;
   int (*run)(int argc, char **argv);
-} commands[] = {{"occupancy", "how well kernels fill a GPU, with or without one", occupancy_main}};
+} commands[] = {{"info", "what is in this machine", info_main},
+                {"bench", "how fast data reaches each GPU", bench_main},
+                {"occupancy", "how well kernels fill a GPU, with or without one", occupancy_main}};
 
 static void print_help(FILE *out) {
   fputs("usage: cuprum COMMAND [OPTION...]\n\n", out);

@@ -78,6 +78,10 @@ set_tests_properties(solver PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cach
 
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 if(TARGET cuprum_command)
+  add_library(fake_machine MODULE fake_machine.c)
+  target_include_directories(fake_machine PRIVATE ../include)
+  set_target_properties(fake_machine PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+                                                LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/fake")
   file(GLOB scripts CONFIGURE_DEPENDS cli_*.py)
   foreach(script IN LISTS scripts)
     get_filename_component(name "${script}" NAME_WE)

@@ -74,7 +74,7 @@ TEST(a_call_chooses_settings_even_after_a_failed_start) {
 static void compile_and_fail(void) {
   cupr_module *module;
   OK(cupr_device_get(0, &gpu));
-  FAILS(wanted_status, wanted_words, cupr_module_compile(gpu, "", NULL, &module));
+  FAILS(wanted_status, wanted_words, cupr_module_compile(gpu, "", &(cupr_compile_options){.no_cache = true}, &module));
 }
 
 TEST(with_no_compiler_the_message_gives_the_cure) {

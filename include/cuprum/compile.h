@@ -36,6 +36,16 @@ CUPR_CHECKED cupr_status cupr_compile(cupr_device *device, const char *source, c
 CUPR_CHECKED cupr_status cupr_compile_file(cupr_device *device, const char *path, const cupr_compile_options *options,
                                            cupr_image **image);
 
+typedef struct cupr_compiler_info {
+  int version;       /* as 1000 * major + 10 * minor */
+  const char *path;  /* valid as long as the process */
+  bool makes_cubins; /* for this GPU; otherwise PTX, which the driver finishes */
+  uint64_t reserved[4];
+} cupr_compiler_info;
+
+/** Finds and loads the NVRTC that cupr_compile would use for the GPU, and fails as that would. */
+CUPR_CHECKED cupr_status cupr_compiler_describe(const cupr_device *device, cupr_compiler_info *info);
+
 /** A checked copy of PTX (with or without a final NUL), a cubin, a fatbin or a static library, of at most 2 GiB.
  * Anything foreign, and a truncated binary, is CUPR_ERR_ARGUMENT; faulty PTX fails when it is loaded. A library, such
  * as libcudadevrt.a, can only be linked. */

@@ -229,3 +229,14 @@ cupr_status cupr_compile_file(cupr_device *device, const char *path, const cupr_
   free(source);
   return status;
 }
+
+cupr_status cupr_compiler_describe(const cupr_device *device, cupr_compiler_info *info) {
+  NEED_OUTPUT(info);
+  NEED(device);
+  compile_settings chosen;
+  const toolchain *tools;
+  CUPR_TRY(process_compile_settings(&chosen));
+  CUPR_TRY(toolchain_find(chosen.nvrtc, (compiler_wish){device_architecture(device), driver.own_version}, &tools));
+  *info = (cupr_compiler_info){tools->nvrtc.version, tools->nvrtc.path, tools->nvrtc.cubin, {0}};
+  return CUPR_OK;
+}

@@ -1,0 +1,178 @@
+/* One trial: its buffers, its samples with their checks, and its rows. */
+#include "bench/bench.h"
+#include "machine/machine.h"
+
+#include <math.h>
+
+/* The shortest time that CUDA's events tell from none. */
+static const double RESOLUTION = 0.5e-6;
+
+static buffer new_buffer(const trial *which, cupr_device *end, cupr_device *worker, size_t bytes) {
+  buffer made = {
+      .bytes = bytes, .kind = end ? CUPR_MEMORY_DEVICE : which->kind, .hint = end ? CUPR_HINT_NONE : which->hint};
+  const cupr_memory_options options = {made.kind, .hint = made.hint};
+  must(cupr_stream_create(end ? end : worker, NULL, &made.stream));
+  /* A cached block would keep the pages' place, and count against what managed memory may take. */
+  must(takes_hints(made.kind) ? cupr_alloc_dedicated(worker, bytes, &options, (void **)&made.memory)
+                              : cupr_alloc(made.stream, bytes, &options, (void **)&made.memory));
+  if (made.kind == CUPR_MEMORY_PAGEABLE && !made.hint) place_near(info_of(worker).pci_address, made.memory, bytes);
+  return made;
+}
+
+static void end_buffer(const buffer *over) {
+  must(takes_hints(over->kind) ? cupr_release(over->memory) : cupr_free(over->stream, over->memory));
+  must(cupr_stream_sync(over->stream));
+  cupr_stream_destroy(over->stream);
+}
+
+static lane new_lane(const trial *which, flow path, size_t bytes, size_t samples) {
+  lane made = {which, path, new_buffer(which, path.from, path.worker, bytes),
+               new_buffer(which, path.to, path.worker, bytes), .samples = checked(calloc(samples, sizeof(double)))};
+  must(cupr_stream_create(path.worker, NULL, &made.stream));
+  must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.start));
+  must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.end));
+  made.kernel = kernel_on(path.worker, which->test->engine == CHASE_KERNEL ? "chase" : "copy_slots");
+  return made;
+}
+
+static void end_lane(const lane *over) {
+  end_buffer(&over->source);
+  end_buffer(&over->target);
+  cupr_event_destroy(over->start);
+  cupr_event_destroy(over->end);
+  cupr_stream_destroy(over->stream);
+  free(over->samples);
+}
+
+static const char *end_name(const cupr_device *end) { return end ? say("gpu%d", cupr_device_ordinal(end)) : "host"; }
+
+static bool fail_data(const lane *one, const char *fault, json_t *results) {
+  if (fault)
+    results_note(results, "failures",
+                 say("%s, %s > %s, %s memory: the data arrived wrong: %s", one->trial->test->name,
+                     end_name(one->flow.from), end_name(one->flow.to), kind_names[one->trial->kind], fault));
+  return fault;
+}
+
+/* Each round has a new pattern, so that what an earlier one left is never right. Round 0 only warms up. */
+static bool take_samples(lane *lanes, size_t count, const request *wanted, json_t *results) {
+  static uint64_t last_seed;
+  const size_t each_round = wanted->latency ? lanes->parts.slots : 1;
+  for (size_t round = 0, taken = 0; taken < wanted->samples; taken += round++ ? each_round : 0) {
+    layout checked_parts = lanes->parts;
+    if (wanted->latency && wanted->samples - taken < each_round) checked_parts.slots = wanted->samples - taken;
+    last_seed++;
+    for (size_t i = 0; i < count; i++) {
+      buffer_write(&lanes[i].source, lanes->parts.slots * lanes->parts.stride, lanes[i].seed = last_seed ^ i << 32);
+      buffer_settle(&lanes[i].target);
+    }
+    if (wanted->latency)
+      time_latencies(lanes, count, taken, checked_parts.slots);
+    else
+      time_copies(lanes, count, taken, !round);
+    for (size_t i = 0; i < count; i++)
+      if (fail_data(&lanes[i], buffer_check(&lanes[i].target, checked_parts, lanes[i].seed), results)) return false;
+    if (interrupted) return false;
+  }
+  return true;
+}
+
+/* Whether the data of the host's end really is on the host. */
+static bool crosses_the_link(const lane *one) {
+  const buffer *const host = !one->flow.from ? &one->source : !one->flow.to ? &one->target : NULL;
+  return host && host->kind != CUPR_MEMORY_DEVICE && host->hint <= CUPR_HINT_HOST;
+}
+
+/* Returns the link's rate. The GPU has just been busy, so its link is as fast as it gets. */
+static double inspect_link(const lane *one, json_t *results) {
+  const char *const gpu = end_name(one->flow.worker);
+  const cupr_device_info info = info_of(one->flow.worker);
+  const buffer *const host = one->flow.from ? &one->target : &one->source;
+  const pcie_link link = link_of(one->flow.worker);
+  if (link.width && link.width < link.most_width)
+    results_note(results, "warnings",
+                 say("%s's link is narrowed: it has %u lanes of %u. Reseat the card, and check its slot and riser", gpu,
+                     link.width, link.most_width));
+  if (link.generation && link.generation < link.most_generation)
+    results_note(results, "warnings",
+                 say("%s's link is slowed: it runs PCIe %u, and the GPU can do %u. Check its slot and the BIOS", gpu,
+                     link.generation, link.most_generation));
+  if (cpus_are_far_from(info.pci_address))
+    results_note(results, "warnings",
+                 say("this process may run only on CPUs that are far from %s, whose NUMA node is %d", gpu,
+                     numa_node_of(info.pci_address)));
+  if (host->kind != CUPR_MEMORY_MANAGED && memory_is_far_from(info.pci_address, host->memory, one->parts.bytes))
+    results_note(results, "warnings",
+                 say("host memory for %s is on a far NUMA node. Its own, %d, is full or barred to this process", gpu,
+                     numa_node_of(info.pci_address)));
+  return link_gb_per_s(link.generation, link.width);
+}
+
+static const char *note_of(const lane *one) {
+  cupr_pointer_info host;
+  must(cupr_pointer_describe((one->flow.from ? one->target : one->source).memory, &host));
+  return one->late                      ? "includes launch time"
+         : host.hint_skipped            ? "hint skipped"
+         : through_the_host(&one->flow) ? "through the host"
+                                        : NULL;
+}
+
+static json_t *new_row(const lane *one, bool summed, json_t *results) {
+  const trial *const which = one->trial;
+  const bool from_many = (which->test->arrangement == ONE_WITH_ALL) == which->test->reads;
+  const bool has_ways = which->kind == CUPR_MEMORY_PAGEABLE && which->test->engine == COPY_ENGINE;
+  json_t *const row =
+      checked(json_pack("{ss ss ss ss ss* ss* sI so* ss*}", "test", which->test->name, "from",
+                        summed && from_many ? "peers" : end_name(one->flow.from), "to",
+                        summed && !from_many ? "peers" : end_name(one->flow.to), "memory", kind_names[which->kind],
+                        "hint", which->hint ? hint_names[which->hint] : NULL, "way",
+                        !has_ways            ? NULL
+                        : which->drivers_way ? "driver"
+                                             : "cuprum",
+                        "bytes", (json_int_t)one->parts.bytes, "pair",
+                        which->test->arrangement == EACH_PAIR ? json_true() : NULL, "note", note_of(one)));
+  json_array_append_new(json_object_get(results, "results"), row);
+  return row;
+}
+
+static void add_rows(lane *lanes, size_t count, size_t samples, bool latency, json_t *results) {
+  const bool summed = lanes->trial->test->arrangement >= ALL_WITH_ONE && !latency;
+  for (size_t i = count; i-- > 0;)
+    for (size_t j = 0; j < samples; j++) {
+      double *const value = &lanes[i].samples[j];
+      *value =
+          latency ? *value * 1e9 : (double)(lanes->parts.bytes * lanes->parts.slots) / fmax(*value, RESOLUTION) / 1e9;
+      if (summed && i + 1 < count) *value += lanes[i + 1].samples[j];
+    }
+  for (lane *one = lanes; one < lanes + (summed ? 1 : count); one++) {
+    const double limit = crosses_the_link(one)            ? inspect_link(one, results)
+                         : one->flow.from == one->flow.to ? local_gb_per_s(one->flow.worker)
+                                                          : 0;
+    json_t *const row = new_row(one, summed, results);
+    if (latency)
+      row_set_latency(row, one->samples, samples);
+    else
+      row_set_bandwidth(row, one->samples, samples, limit);
+  }
+}
+
+void run_trial(const trial *which, const request *wanted, json_t *results) {
+  const bool chases = which->test->engine == CHASE_KERNEL;
+  const size_t count = which->flow_count, samples = chases ? CHASE_LINKS : wanted->samples;
+  lane *const lanes = checked(calloc(count, sizeof *lanes));
+  for (size_t i = 0; i < count && which->kind == CUPR_MEMORY_MANAGED; i++)
+    must(cupr_memory_trim(which->flows[i].worker));
+  for (size_t i = 0; i < count; i++) lanes[i] = new_lane(which, which->flows[i], buffer_bytes(which, wanted), samples);
+  for (uint64_t bytes = first_size(wanted); bytes; bytes = chases ? 0 : next_size(wanted, bytes)) {
+    progress("%s, %s > %s, %s, %s", which->test->name, end_name(lanes->flow.from), end_name(lanes->flow.to),
+             kind_names[which->kind], size_text((double)bytes));
+    for (lane *one = lanes; one < lanes + count; one++) {
+      one->parts = layout_for(which, wanted, bytes);
+      one->config = striding(one->flow.worker, bytes / 16);
+    }
+    if (chases ? fail_data(lanes, time_chase(lanes), results) : !take_samples(lanes, count, wanted, results)) break;
+    add_rows(lanes, count, samples, chases || wanted->latency, results);
+  }
+  for (size_t i = 0; i < count; i++) end_lane(&lanes[i]);
+  free(lanes);
+}

@@ -1,0 +1,102 @@
+/* The options that say what to do with results, and doing it. */
+#include "results/results.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Returns what follows the number. */
+static const char *positive_from(const char *flag, const char *text, const char *example, double *number) {
+  char *end;
+  *number = strtod(text, &end);
+  if (end == text || !isfinite(*number) || *number < 0)
+    fail_usage("%s is \"%.40s\", but must be a number such as %s", flag, text, example);
+  return end + strspn(end, " ");
+}
+
+static char format_of(const char *path) {
+  const char *const dot = strrchr(path, '.');
+  if (dot && !strcasecmp(dot, ".json")) return 'j';
+  if (dot && !strcasecmp(dot, ".csv")) return 'c';
+  if (dot && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".htm"))) return 'h';
+  fail_usage("--save %s: the name must end in .json, .csv or .html", path);
+}
+
+void reporting_take(reporting *wanted, int option, const char *value) {
+  double number;
+  size_t saved = 0;
+  if (option == REPORT_MIN) {
+    const char *const unit = positive_from("--min", value, "50, 50GB/s, 400Gb/s or 80%", &number);
+    const bool share = !strcmp(unit, "%"), bits = !strcmp(unit, "Gb/s");
+    if (*unit && !share && !bits && strcmp(unit, "GB/s") != 0)
+      fail_usage("--min is \"%.40s\", but must be a rate such as 50, 50.5GB/s, 400Gb/s or 80%%", value);
+    wanted->least = share ? 0 : bits ? number / 8 : number;
+    wanted->least_share = share ? number / 100 : 0;
+  } else if (option == REPORT_TOLERANCE) {
+    const char *const unit = positive_from("--tolerance", value, "5%", &number);
+    if (*unit && strcmp(unit, "%") != 0)
+      fail_usage("--tolerance is \"%.40s\", but must be a percentage such as 2.5%%", value);
+    wanted->tolerance = number / 100;
+  } else if (option == REPORT_COMPARE) {
+    json_decref(wanted->earlier);
+    wanted->earlier = results_read(value);
+  } else if (option == REPORT_SAVE) {
+    while (saved < COUNT_OF(wanted->saved) && wanted->saved[saved]) saved++;
+    if (saved == COUNT_OF(wanted->saved)) fail_usage("--save takes at most %zu files", saved);
+    format_of(wanted->saved[saved] = value);
+  } else {
+    const char format = "jch"[option - REPORT_JSON];
+    if (wanted->format != 't' && wanted->format != format)
+      fail_usage("give only one of --json, --csv and --html. --save writes more");
+    wanted->format = format;
+  }
+}
+
+void reporting_check(const reporting *wanted, const json_t *results) {
+  if (wanted->earlier && json_is_true(json_object_get(wanted->earlier, "simulated")) !=
+                             json_is_true(json_object_get(results, "simulated")))
+    fail("cannot compare simulated figures with measured ones");
+  for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) {
+    char folder[4096];
+    struct stat status;
+    snprintf(folder, sizeof folder, "%s", wanted->saved[i]);
+    const bool exists = stat(wanted->saved[i], &status) == 0;
+    if (exists && S_ISDIR(status.st_mode)) fail("cannot write %s: it is a folder", wanted->saved[i]);
+    if (access(exists ? wanted->saved[i] : dirname(folder), W_OK) != 0)
+      fail("cannot write %s: %s", wanted->saved[i], strerror(errno));
+  }
+}
+
+static void write_as(char format, FILE *out, const json_t *results) {
+  if (format == 'j')
+    write_json(out, results);
+  else
+    (format == 't' ? write_text : format == 'c' ? write_csv : write_page)(out, results);
+}
+
+int report(const reporting *wanted, json_t *results) {
+  static const char *const lists[][2] = {
+      {"skipped", "skipped"}, {"warnings", "warning"}, {"failures", "FAILED"}, {"verdicts", "FAILED"}};
+  const json_t *each;
+  size_t index;
+  judge(wanted, results);
+  for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) {
+    FILE *const file = fopen(wanted->saved[i], "we");
+    if (file) write_as(format_of(wanted->saved[i]), file, results);
+    if (!file || ferror(file) | fclose(file))
+      results_note(results, "failures", say("cannot write %s: %s", wanted->saved[i], strerror(errno)));
+  }
+  write_as(wanted->format, stdout, results);
+  fflush(stdout);
+  for (size_t i = 0; i < COUNT_OF(lists); i++) json_array_foreach(json_object_get(results, lists[i][0]), index, each) {
+      char *const text = printable(json_is_string(each) ? json_string_value(each) : "");
+      fprintf(stderr, "%s: %s\n", lists[i][1], text);
+      free(text);
+    }
+  return json_array_size(json_object_get(results, "failures")) + json_array_size(json_object_get(results, "verdicts"))
+             ? EXIT_FAILURE
+             : EXIT_SUCCESS;
+}
