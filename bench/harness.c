@@ -1,13 +1,16 @@
 #include "harness.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 cupr_device *gpu;
 cupr_stream *stream;
 cudaStream_t baseline_stream;
 
-static int missed;
+static int *missed; /* shared between the parts */
 
 void must(int result, const char *call, const char *file, int line) {
   if (!result) return;
@@ -67,7 +70,7 @@ void print_heading(const char *title, const char *baseline_name) {
 }
 
 const char *note_target(bool met) {
-  missed += !met;
+  *missed += !met;
   return met ? "" : " MISSED";
 }
 
@@ -124,7 +127,7 @@ static const struct {
              {"pinning", bench_pinning},         {"boxes", bench_boxes},
              {"batches", bench_batches},         {"files", bench_files},
              {"launches", bench_launches},       {"loops", bench_loops},
-             {"compiles", bench_compiles}};
+             {"compiles", bench_compiles},       {"command", bench_command}};
 
 static size_t part_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -135,9 +138,7 @@ static size_t part_named(const char *name) {
   exit(2);
 }
 
-int main(int argc, char **argv) {
-  if (argc == 4 && strcmp(argv[1], "--one-compile") == 0) return time_one_compile(argv[2], argv[3]);
-  for (int i = 1; i < argc; i++) part_named(argv[i]);
+static int run_part(size_t index, bool first) {
   cupr_driver_info driver;
   cupr_device_info device;
   CUPR_MUST(cupr_driver_describe(&driver));
@@ -147,12 +148,27 @@ int main(int argc, char **argv) {
   CUPR_MUST(cupr_device_describe(gpu, &device));
   CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
   MUST(cudaStreamCreateWithFlags(&baseline_stream, cudaStreamNonBlocking));
+  if (first)
+    printf("%s, CUDA %d.%d. Medians, with half the distance between the quartiles. CPU time is cuprum's over the "
+           "baseline's.\n",
+           device.name, driver.version / 1000, driver.version % 1000 / 10);
+  parts[index].run();
+  return 0;
+}
+
+/* Each part has a process of its own, so that none meets what another has cached or left behind. */
+int main(int argc, char **argv) {
+  if (argc == 4 && strcmp(argv[1], "--one-compile") == 0) return time_one_compile(argv[2], argv[3]);
+  for (int i = 1; i < argc; i++) part_named(argv[i]);
   setvbuf(stdout, NULL, _IOLBF, 0);
-  printf("%s, CUDA %d.%d. Medians, with half the distance between the quartiles. CPU time is cuprum's over the "
-         "baseline's.\n",
-         device.name, driver.version / 1000, driver.version % 1000 / 10);
-  for (size_t i = 0; argc == 1 && i < COUNT_OF(parts); i++) parts[i].run();
-  for (int i = 1; i < argc; i++) parts[part_named(argv[i])].run();
-  printf("\nTargets missed: %d\n", missed);
+  missed = mmap(NULL, sizeof *missed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  MUST(missed == MAP_FAILED);
+  for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : COUNT_OF(parts)); i++) {
+    int status;
+    const pid_t child = fork();
+    if (!child) return run_part(argc > 1 ? part_named(argv[i + 1]) : i, !i);
+    if (child < 0 || waitpid(child, &status, 0) != child || status) return 1;
+  }
+  printf("\nTargets missed: %d\n", *missed);
   return 0;
 }

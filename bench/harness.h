@@ -68,6 +68,7 @@ void bench_files(void);
 void bench_launches(void);
 void bench_loops(void);
 void bench_compiles(void);
+void bench_command(void);
 int time_one_compile(const char *which, const char *way);
 
 #endif

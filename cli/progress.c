@@ -16,9 +16,8 @@ static void note_interrupt(int signal_number) {
 }
 
 void catch_interrupts(void) {
-  const struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+  sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_interrupt}, NULL); /* timeout(1) sends two */
 }
 
 void progress_of(size_t done, size_t all) { snprintf(counter, sizeof counter, "[%zu/%zu] ", done + 1, all); }

@@ -9,3 +9,6 @@ cuprum_embed(cuprum_sim ../src/transfer/kernels.ptx ../src/transfer/kernels.cu d
 
 # ThreadSanitizer keeps one call stack for a thread, and a block's threads have one each.
 set_property(SOURCE threads.c PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+
+# Its empty lists are a null pointer and a count of 0, which clang would not have added.
+target_compile_options(cuprum_sim PRIVATE -fno-sanitize=pointer-overflow)

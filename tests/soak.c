@@ -1,6 +1,6 @@
 /* usage: soak SECONDS
  * Sixteen threads play random scenarios at random sizes. Ten times on the way they pause, and the memory that is in use
- * is printed. It fails on a wrong result, or if a run of a minute or more has grown in its second half. */
+ * is printed. It fails on a wrong result, or if a run of a minute or more has grown after its first fifth. */
 #include "scenarios/scenario.h"
 
 #include <malloc.h>
@@ -8,10 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREADS = 16, STRETCHES = 10, ONE_COMPILE_IN = 200, LONG_RUN_SECONDS = 60 };
+enum { THREADS = 16, STRETCHES = 10, EARLY_STRETCHES = 2, ONE_COMPILE_IN = 200, LONG_RUN_SECONDS = 60 };
 
-/* What caches with fixed bounds may still add: a staging ring, and the C library's and the driver's own. */
-static const double HARMLESS_MIB = 48;
+/* What caches with fixed bounds may still add: a staging ring, and the driver's own, which swing by 70 MiB. */
+static const double HARMLESS_MIB = 80;
 
 typedef struct player {
   pthread_t thread;
@@ -69,7 +69,7 @@ int main(int argc, char **argv) {
   scenarios_start();
   static player players[THREADS];
   for (size_t i = 0; i < THREADS; i++) players[i] = (player){.stage = stage_new(i, most_bytes()), .seed = i};
-  usage half_way = {0}, last = {0};
+  usage early = {0}, last = {0};
   puts("stretch      plays  heap MiB  resident MiB  device MiB");
   for (int stretch = 1; stretch <= STRETCHES; stretch++) {
     unsigned long long plays = 0;
@@ -79,14 +79,15 @@ int main(int argc, char **argv) {
     for (player *each = players; each < players + THREADS; each++)
       pthread_join(each->thread, NULL), plays += each->plays;
     last = measure();
-    if (stretch == STRETCHES / 2) half_way = last;
+    if (stretch <= EARLY_STRETCHES && last.resident_mib > early.resident_mib) early.resident_mib = last.resident_mib;
+    if (stretch <= EARLY_STRETCHES && last.device_mib > early.device_mib) early.device_mib = last.device_mib;
     printf("%7d %10llu %9.1f %13.1f %11.1f\n", stretch, plays, last.heap_mib, last.resident_mib, last.device_mib);
     fflush(stdout);
   }
   for (size_t i = 0; i < THREADS; i++) stage_free(players[i].stage);
   test_end(NULL);
-  if (seconds < LONG_RUN_SECONDS || (last.resident_mib < half_way.resident_mib + HARMLESS_MIB &&
-                                     last.device_mib < half_way.device_mib + HARMLESS_MIB))
+  if (seconds < LONG_RUN_SECONDS ||
+      (last.resident_mib < early.resident_mib + HARMLESS_MIB && last.device_mib < early.device_mib + HARMLESS_MIB))
     return 0;
-  return fputs("soak: memory grew in the second half\n", stderr), 1;
+  return fputs("soak: memory has grown\n", stderr), 1;
 }

@@ -51,7 +51,7 @@ def main() -> int:
     versions = options.versions or (CAPS if options.gpu else SIMULATED)
     runs = [(program, version) for version in versions for program in programs]
     together = [each for each in runs if not (options.gpu and each[0].name in ALONE_ON_A_GPU)]
-    with ThreadPoolExecutor(6 if options.gpu else 2 * (os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(12 if options.gpu else 2 * (os.cpu_count() or 1)) as pool:
         results = dict(zip(together, pool.map(lambda each: run(*each, options.gpu), together)))
     results |= {each: run(*each, options.gpu) for each in runs if each not in results}
     failed = False

@@ -75,7 +75,8 @@ static void *run_lane(void *data) {
   return NULL;
 }
 
-/* For copies that the CPU takes part in. The first lane runs on this thread. */
+/* For copies that the calling thread may wait for, as the driver's of pageable and managed memory do. The first lane
+ * runs on this thread. */
 static void time_on_the_host(lane *lanes, size_t count, size_t sample) {
   runner runners[2 * MOST_GPUS];
   pthread_barrier_t start;
@@ -94,7 +95,7 @@ static void time_on_the_host(lane *lanes, size_t count, size_t sample) {
 void time_copies(lane *lanes, size_t count, size_t sample, bool warming) {
   const trial *const which = lanes->trial;
   const bool by_cpu =
-      which->test->engine == COPY_ENGINE && (through_the_host(&lanes->flow) || which->kind == CUPR_MEMORY_PAGEABLE);
+      which->test->engine == COPY_ENGINE && (through_the_host(&lanes->flow) || takes_hints(which->kind));
   if (by_cpu && warming) /* one at a time, so that what is looked up once is there */
     for (size_t i = 0; i < count; i++) time_on_the_host(&lanes[i], 1, sample);
   else if (by_cpu)

@@ -4,9 +4,8 @@
 
 typedef unsigned long long u64;
 
-struct __attribute__((aligned(16))) quad {
-  u64 low, high;
-};
+// Clang would copy a struct in halves, and half-used writes cross the link at a tenth of its speed.
+typedef u64 quad __attribute__((vector_size(16)));
 
 #define THREAD (blockIdx.x * (u64)blockDim.x + threadIdx.x)
 #define THREADS (gridDim.x * (u64)blockDim.x)

@@ -7,9 +7,8 @@ struct fill_pattern {
   unsigned char bytes[256];
 };
 
-struct __attribute__((aligned(16))) word {
-  u64 low, high;
-};
+// Clang would copy a struct in halves, and half-used requests cost most of the link's speed.
+typedef u64 word __attribute__((vector_size(16)));
 
 // Needs at least 256 threads. The stride is a whole number of periods, so each thread stores one constant word.
 extern "C" __global__ void cupr_fill_kernel(unsigned char *to, u64 bytes, unsigned period, fill_pattern pattern) {

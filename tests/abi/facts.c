@@ -17,7 +17,7 @@ static const struct fact {
   long long value;
 } facts[] = {
     DRIVER_RESULTS(RESULT) DRIVER_CONSTANTS(CONSTANT) COMPILER_CONSTANTS(CONSTANT)
-    {"(intptr_t)CU_STREAM_LEGACY", (intptr_t)CU_STREAM_LEGACY}, {"(intptr_t)CU_STREAM_PER_THREAD", (intptr_t)CU_STREAM_PER_THREAD},
+    {"FOLDED((intptr_t)CU_STREAM_LEGACY)", (intptr_t)CU_STREAM_LEGACY}, {"FOLDED((intptr_t)CU_STREAM_PER_THREAD)", (intptr_t)CU_STREAM_PER_THREAD},
     SIZE(CUlogLevel) FACT(__builtin_types_compatible_p(CUlogsCallback, void (*)(void *, CUlogLevel, char *, size_t)))
     SIZE(CUresult) SIZE(CUdevice) SIZE(CUdeviceptr) SIZE(CUdevice_attribute) SIZE(CUfunction_attribute)
     SIZE(CUpointer_attribute) SIZE(CUjit_option) SIZE(CUstreamCaptureMode) SIZE(CUstreamCaptureStatus)

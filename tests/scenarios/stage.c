@@ -29,7 +29,7 @@ stage *stage_new(uint64_t seed, size_t bytes) {
   assert_non_null(made);
   made->bytes = bytes;
   made->data = random_bytes(bytes + FIXED_BYTES + MOST_OFFSET, seed);
-  made->back = malloc(bytes + FIXED_BYTES);
+  made->back = random_bytes(bytes + FIXED_BYTES, ~seed); /* touched, so that a soak does not seem to grow */
   made->salt = (unsigned)next_random(&seed);
   made->file = memfd_create("scenario", MFD_CLOEXEC);
   assert_true(made->back && made->file >= 0);

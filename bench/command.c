@@ -1,0 +1,66 @@
+/* cuprum bench beside nvbandwidth's method, done here on the runtime: cudaHostAlloc memory, four copies to warm up,
+ * then sixteen between two events. The warm-up keeps the GPU busy while the rest is queued. */
+#include "harness.h"
+
+#include <limits.h>
+#include <string.h>
+
+static const size_t BYTES = 512 * MIB;
+enum { WARM_COPIES = 4, COPIES = 16, ROUNDS = 3, PATHS = 3 };
+
+static double baseline_seconds(void *to, const void *from) {
+  cudaEvent_t start, end;
+  float milliseconds;
+  MUST(cudaEventCreate(&start) || cudaEventCreate(&end));
+  for (int i = -WARM_COPIES; i < COPIES; i++)
+    MUST((!i && cudaEventRecord(start, baseline_stream)) ||
+         cudaMemcpyAsync(to, from, BYTES, cudaMemcpyDefault, baseline_stream));
+  MUST(cudaEventRecord(end, baseline_stream) || cudaEventSynchronize(end) ||
+       cudaEventElapsedTime(&milliseconds, start, end));
+  MUST(cudaEventDestroy(start) || cudaEventDestroy(end));
+  return milliseconds / 1e3 / COPIES;
+}
+
+/* Runs the command, which lies beside this program, and takes its first figures as seconds for a copy. */
+static void run_command(const char *tests, double seconds[PATHS]) {
+  char folder[PATH_MAX], line[2 * PATH_MAX];
+  MUST(!realpath("/proc/self/exe", folder));
+  *strrchr(folder, '/') = '\0';
+  MUST(setenv("BENCH_FOLDER", folder, 1));
+  snprintf(line, sizeof line, "\"$BENCH_FOLDER/cuprum\" bench --gpu 0 --json %s", tests);
+  FILE *const output = popen(line, "r"); // NOLINT(cert-env33-c)
+  MUST(!output);
+  for (size_t found = 0; fgets(line, sizeof line, output);)
+    if (strstr(line, "\"gb_per_s\":") && found < PATHS)
+      seconds[found++] = (double)BYTES / 1e9 / strtod(strchr(line, ':') + 1, NULL);
+  MUST(pclose(output));
+}
+
+void bench_command(void) {
+  static const char *const labels[PATHS] = {"host to device", "device to host", "within the device"};
+  static contender all[PATHS][2];
+  void *host, *device[2];
+  unsigned char *const contents = random_memory(BYTES);
+  double seconds[PATHS] = {0};
+  MUST(cudaHostAlloc(&host, BYTES, cudaHostAllocPortable) || cudaMalloc(&device[0], BYTES) ||
+       cudaMalloc(&device[1], BYTES));
+  memcpy(host, contents, BYTES);
+  void *const ends[PATHS][2] = {{device[0], host}, {host, device[0]}, {device[1], device[0]}};
+  for (size_t round = 0; round < ROUNDS; round++) {
+    run_command("0 1 34", seconds);
+    for (size_t path = 0; path < PATHS; path++) {
+      all[path][0].times[round] = baseline_seconds(ends[path][0], ends[path][1]);
+      all[path][1].times[round] = seconds[path];
+    }
+  }
+  print_heading("cuprum bench, 512 MiB", "nvbandwidth's way");
+  for (size_t path = 0; path < PATHS; path++) {
+    summarise(all[path], 2, ROUNDS);
+    print_row(labels[path], &all[path][0], &all[path][1], (double)BYTES, GIGABYTES_PER_SECOND, 0.97);
+  }
+  const double start = wall_seconds();
+  run_command("0 1 2 3 8 9 10 11 16 17 18 19 24 25 26 27 32 34", seconds);
+  printf("nvbandwidth's 18 cases for one GPU took %.1f s\n", wall_seconds() - start);
+  MUST(cudaFreeHost(host) || cudaFree(device[0]) || cudaFree(device[1]));
+  free(contents);
+}
