@@ -10,7 +10,7 @@ enum { WARM_COPIES = 4, COPIES = 16, ROUNDS = 3, PATHS = 3 };
 
 static double baseline_seconds(void *to, const void *from) {
   cudaEvent_t start, end;
-  float milliseconds;
+  float milliseconds = 0;
   MUST(cudaEventCreate(&start) || cudaEventCreate(&end));
   for (int i = -WARM_COPIES; i < COPIES; i++)
     MUST((!i && cudaEventRecord(start, baseline_stream)) ||
