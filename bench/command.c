@@ -39,7 +39,7 @@ static void run_command(const char *tests, double seconds[PATHS]) {
 void bench_command(void) {
   static const char *const labels[PATHS] = {"host to device", "device to host", "within the device"};
   static contender all[PATHS][2];
-  void *host, *device[2];
+  void *host = NULL, *device[2] = {0};
   unsigned char *const contents = random_memory(BYTES);
   double seconds[PATHS] = {0};
   MUST(cudaHostAlloc(&host, BYTES, cudaHostAllocPortable) || cudaMalloc(&device[0], BYTES) ||

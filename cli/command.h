@@ -46,7 +46,7 @@ double seconds_now(void);
 /* A text of up to 1 KiB that lasts for this thread's next 63 calls. */
 PRINTF_LIKE(1) const char *say(const char *format, ...);
 
-/* After the call, SIGTERM and the first SIGINT only set the flag, and break off a wait. */
+/* After the call, SIGTERM, SIGHUP and the first SIGINT only set the flag, and break off a wait. */
 void catch_interrupts(void);
 extern _Atomic bool interrupted;
 /* One line on standard error, if that is a terminal. */

@@ -98,7 +98,7 @@ static CUresult set_attribute(action *work, CUlaunchAttributeID id, const CUlaun
     run->cooperative = value->cooperative;
   } else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
     REQUIRE(!size.x || (size.y && size.z && !(run->grid.x % size.x | run->grid.y % size.y | run->grid.z % size.z) &&
-                        size.x * size.y * size.z <= min_size(largest_cluster(launch->function), room)),
+                        (size_t)size.x * size.y * size.z <= min_size(largest_cluster(launch->function), room)),
             CUDA_ERROR_INVALID_CLUSTER_SIZE);
     run->cluster = size;
   }

@@ -112,9 +112,14 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned count, CUmod
 }
 
 /* It stays in the host's code, so the CPU does not fault on it. */
+void *__asan_region_is_poisoned(void *address, size_t bytes) __attribute__((weak)); // NOLINT
+
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name) {
   ENTER(cuModuleGetGlobal_v2, NEEDS_CONTEXT);
   REQUIRE(*address = object_variable(&module->code, name, bytes), CUDA_ERROR_NOT_FOUND);
+  /* Clang's AddressSanitizer counts a variable's red zone in its size. */
+  const char *const red_zone = __asan_region_is_poisoned ? __asan_region_is_poisoned((void *)*address, *bytes) : NULL;
+  if (red_zone) *bytes = (uintptr_t)red_zone - *address;
   if (region_at(*address) || !*bytes) return CUDA_SUCCESS;
   return insert(&regions, (region){*address, *bytes, REGION_VARIABLE, module->context, true, .module = module});
 }

@@ -363,7 +363,7 @@ CUresult run_grid(const grid_run *launch) {
   if (poison) __asan_poison_memory_region(unused, SIM_SHARED_BYTES - launch->shared_bytes);
 
   catch_faults(true);
-  const uint64_t gangs = blocks / here->gang_size;
+  const uint64_t gangs = blocks / here->gang_size; // NOLINT(clang-analyzer-core.DivideZero): at least 1
   for (uint64_t nth = 0; nth < gangs && !here->fault; nth++) run_gang(in_order(nth, gangs) * here->gang_size);
   catch_faults(false);
   if (poison) __asan_unpoison_memory_region(unused, SIM_SHARED_BYTES - launch->shared_bytes);

@@ -68,6 +68,23 @@ class Measuring(Command):
             self.assertEqual(run.returncode, 1)
             self.assertIn(f"gpu0 > host, {memory} memory: the data arrived wrong: byte 4098 of 4099", run.stderr)
 
+    def test_untimed_copies_do_not_hide_a_timed_one_that_went_wrong(self) -> None:
+        run = self.run_command("bench", "2", *QUICK, "--json", FAKE_SHORT="1 128", **SHORT_COPIES)
+        self.assertEqual((run.returncode, json.loads(run.stdout)["complete"]), (1, False))
+
+    def test_a_share_is_of_the_link_that_the_gpu_should_have_and_for_the_largest_size(self) -> None:
+        found = json.loads(self.run_command("bench", "0", *QUICK, "--sweep", "--min=1000%", "--json", **link(3, 4)).stdout)
+        self.assertRegex("|".join(found["verdicts"]), r"^[^|]*4099 B[^|]*under the least of 630$")
+
+    def test_a_gpu_that_has_gone_fails_a_comparison_and_the_earlier_file_stays(self) -> None:
+        saved = self.folder / "earlier.json"
+        self.ok("bench", "0", *QUICK, "--save", saved, CUPRUM_SIM_DEVICES="3")
+        before, compare = saved.read_text(), ("bench", "0", *QUICK, "--compare", saved, "--tolerance=100%")
+        run = self.run_command(*compare, "--save", saved, CUPRUM_SIM_DEVICES="2")
+        self.assertEqual((run.returncode, saved.read_text()), (1, before))
+        self.assertIn("host > gpu2, pinned was measured before, but not now", run.stderr)
+        self.ok(*compare, "--gpu=0", CUPRUM_SIM_DEVICES="2")
+
     def test_figures_stand_beside_the_link_with_warnings(self) -> None:
         found = self.json("bench", "0", *QUICK, **link(5, 16))
         self.assertEqual((round(found["results"][0]["limit_gb_per_s"], 1), found["warnings"]), (63.0, []))
@@ -84,6 +101,7 @@ class Measuring(Command):
         self.fails(2, 'no test "host_to_gpu"', "bench", "0", "host_to_gpu")
         self.fails(2, "from 0 to 36", "bench", "-t", "37")
         self.fails(2, "pinned memory takes no hint", "bench", "--hint", "device")
+        self.fails(2, "pinned memory takes no hint", "bench", "--hint", "all")
         self.fails(2, "must be device, managed, pinned, registered or pageable", "bench", "--memory", "unified")
         self.fails(2, "must end in .json", "bench", "--save", "out.txt")
         self.fails(1, "cannot write", "bench", "--save", self.folder / "no folder/out.json")

@@ -47,7 +47,7 @@ class Results(Command):
         self.assertRegex(self.ok("bench", "--show", SAVED), r"host_to_device_memcpy_ce +host > gpu0 +pinned +512 MiB +55.0 +54.0 +56.0 +63.0 +87%")
 
     def test_a_pass_mark_is_a_rate_or_a_share_of_the_link(self) -> None:
-        for typed, wanted in [("9", []), ("10.5", ["0 low"]), ("84 Gb/s", ["0 low"]), ("60GB/s", ["0 low", "1 low"]), ("15%", []), ("80%", ["0 low"])]:
+        for typed, wanted in [("54", []), ("55.5", ["1 low"]), ("444 Gb/s", ["1 low"]), ("385GB/s", ["1 low", "3 low"]), ("87%", []), ("88%", ["1 low"])]:
             self.assertEqual(self.verdicts("--min", typed), wanted, typed)
         for typed in ("fast", "10,5", "50 MB/s", "-1"):
             self.fails(2, "--min is", "bench", "--min", typed)

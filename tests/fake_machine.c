@@ -1,5 +1,6 @@
 /* Stands in for what the command's tests lack. As libnvidia-ml.so.1, it gives each GPU the link in FAKE_LINK, such as
- * "3 8". Preloaded, it makes each long copy one byte short. */
+ * "3 8". Preloaded, it makes each long copy one byte short, or only as many as FAKE_SHORT says, after
+ * as many good ones as it says next. */
 #include <cuprum/cuprum.h>
 
 #include <dlfcn.h>
@@ -26,5 +27,8 @@ EXPORT(nvmlDeviceGetMaxPcieLinkWidth, void *gpu, unsigned *value) { return !gpu 
 cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
   __typeof__(&cupr_copy) real;
   *(void **)&real = dlsym(RTLD_NEXT, "cupr_copy");
-  return real(stream, to, from, bytes - (bytes > 1000));
+  static _Atomic unsigned long seen;
+  char *rest = getenv("FAKE_SHORT");
+  const unsigned long count = rest ? strtoul(rest, &rest, 10) : ~0UL, good = rest ? strtoul(rest, NULL, 10) : 0;
+  return real(stream, to, from, bytes - (bytes > 1000 && seen++ - good < count));
 }

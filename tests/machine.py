@@ -1,5 +1,6 @@
 """A made-up machine for the command: hwloc reads its topology from XML, and fake_machine.c plays NVML."""
 
+import os
 from pathlib import Path
 
 from command import COMMAND
@@ -48,4 +49,4 @@ def link(generation: int, width: int) -> dict[str, str]:
     return {"LD_LIBRARY_PATH": str(FAKE.parent), "FAKE_LINK": f"{generation} {width}"}
 
 
-SHORT_COPIES = {"LD_PRELOAD": str(FAKE), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+SHORT_COPIES = {"LD_PRELOAD": str(FAKE), "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}

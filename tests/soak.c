@@ -31,7 +31,7 @@ static size_t most_bytes(void) { return sim ? MIB : 16 * MIB; }
 
 static void *play(void *own) {
   player *const self = own;
-  size_t count = 0;
+  size_t count = 1;
   while (scenario_at(count)) count++;
   do {
     const scenario *const next = scenario_at(next_random(&self->seed) % count);

@@ -17,7 +17,7 @@ extern "C" {
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array)) // NOLINT(bugprone-sizeof-expression)
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
@@ -50,6 +50,12 @@ void expect_status(cupr_status got, cupr_status wanted, const char *words, const
       skip();                                                                                                          \
     }                                                                                                                  \
   } while (0)
+/* For a program in which the calls that give objects back fail. It keeps LeakSanitizer from counting the driver's. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+const char *__lsan_default_suppressions(void);
+#define DRIVER_MAY_KEEP_OBJECTS                                                                                        \
+  const char *__lsan_default_suppressions(void) { return "leak:libcuprum-sim"; }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 #define NEEDS_SIMULATOR() SKIP_UNLESS(sim, "needs the simulator's controls")
 /* For a program that leaves starting the driver to its children. */
 #define NEEDS_SIMULATED_CHILDREN() SKIP_UNLESS(on_simulator(), "needs the simulator")

@@ -129,6 +129,8 @@ static void expect_all_barred(cupr_status status, const char *words, cupr_status
   cupr_stream_destroy(stream);
 }
 
+DRIVER_MAY_KEEP_OBJECTS
+
 static void fault(void) {
   make_everything();
   cupr_stream *const other = new_stream();

@@ -46,6 +46,7 @@ static void compile_and_run(void) {
   OK(CUPR_ALLOC(stream, 1, &out));
   OK(CUPR_LAUNCH(stream, get, CUPR_GRID(1, 1), out));
   expect_contents(stream, out, &job.result, sizeof *out);
+  cupr_module_destroy(module);
   cupr_image_destroy(image);
 }
 
@@ -162,7 +163,8 @@ TEST(another_target_or_compiler_is_a_miss) {
   NEEDS_SIMULATED_CHILDREN();
   job.source = SOURCE("#define N __CUDA_ARCH__ + EXTRA");
   snprintf(variable, sizeof variable, "CUPRUM_SIM_CXX=%s", scratch_path("c++"));
-  setenv("BUILD_WITH", getenv("CUPRUM_SIM_CXX") ? getenv("CUPRUM_SIM_CXX") : "c++", 1);
+  const char *const chosen = getenv("CUPRUM_SIM_CXX");
+  setenv("BUILD_WITH", chosen ? chosen : "c++", 1);
   write_text("c++", "#!/bin/sh\nexec $BUILD_WITH -DEXTRA=1 \"$@\"\n");
   assert_false(chmod(scratch_path("c++"), 0700));
   expect_with(ENVIRONMENT(variable, "CUPRUM_SIM_CUDA=13.0"), MISS, 901);

@@ -62,7 +62,8 @@ static const char *disarm(void) {
   countdown = 0;
   sim->fail_calls(NULL, 1, 0, 0);
   while (failed && !RAW(cuCtxPopCurrent_v2)(NULL)) continue;
-  RAW(cuThreadExchangeStreamCaptureMode)(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_GLOBAL});
+  if (!cupr_driver_symbol("cuThreadExchangeStreamCaptureMode", &(cupr_function){0}))
+    RAW(cuThreadExchangeStreamCaptureMode)(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_GLOBAL});
   return failed;
 }
 
@@ -80,7 +81,10 @@ static bool may_leak(const char *failed) {
                                   "cuModuleUnload cuStreamEndCapture"));
 }
 
-static cupr_sim_census settled_census(void) {
+DRIVER_MAY_KEEP_OBJECTS /* the census checks them */
+
+    static cupr_sim_census
+    settled_census(void) {
   cupr_sim_census census;
   for (int ordinal = 1; ordinal >= 0; ordinal--) {
     cupr_device *device;
@@ -155,6 +159,7 @@ static void fill_timelines(void) {
 static void sweep(void) {
   signal(SIGABRT, describe_trial);
   scenarios_start();
+  if (!scenario_can_run(trial.scenario)) return;
   fill_timelines();
   stage *const on = stage_new(1, STAGED_BYTES);
   stage_play(on, trial.scenario);
@@ -164,18 +169,20 @@ static void sweep(void) {
     const cupr_sim_census after = settled_census();
     assert_int_equal(live_blocks(), blocks);
     if (!may_leak(failed_entry)) expect_no_more_than(&before, &after);
-    if (!trial.scenario->compiles) stage_play(on, trial.scenario);
+    if (!trial.scenario->compiles) stage_play(on, trial.scenario); /* the next attempt gets further anyway */
     before = settled_census();
   }
   assert_true(trial.nth > 1);
   stage_free(on);
 }
 
+static const char *version = "CUPRUM_SIM_CUDA";
+
 static void sweep_all(victim which, bool for_good, int code) {
   NEEDS_SIMULATED_CHILDREN();
   trial = (struct trial){which, for_good, code, NULL, 0};
   for (size_t i = 0; (trial.scenario = scenario_at(i)); i++)
-    in_new_process(sweep, ENVIRONMENT("CUPRUM_SIM_CUDA", "CUPRUM_MAX_CUDA"));
+    in_new_process(sweep, ENVIRONMENT(version, "CUPRUM_MAX_CUDA"));
 }
 
 TEST(any_one_driver_call_may_fail) { sweep_all(DRIVER_CALL, false, CUDA_ERROR_UNKNOWN); }
@@ -183,6 +190,11 @@ TEST(any_one_driver_call_may_run_out_of_memory) { sweep_all(DRIVER_CALL, false, 
 TEST(all_driver_calls_may_fail_from_any_point_on) { sweep_all(DRIVER_CALL, true, CUDA_ERROR_UNKNOWN); }
 TEST(any_one_allocation_may_fail) { sweep_all(ALLOCATION, false, 0); }
 TEST(all_allocations_may_fail_from_any_point_on) { sweep_all(ALLOCATION, true, 0); }
+
+TEST(any_one_call_of_the_oldest_driver_may_fail) {
+  version = "CUPRUM_SIM_CUDA=9.0";
+  sweep_all(DRIVER_CALL, false, CUDA_ERROR_UNKNOWN);
+}
 
 static bool *reached; /* shared with the child */
 
@@ -216,7 +228,7 @@ static void first_call(void) {
 
 static void sweep_in_new_processes(void (*function)(void), const char *name) {
   for (victim which = DRIVER_CALL; which <= THREAD; which++) {
-    trial = (struct trial){which, false, CUDA_ERROR_OUT_OF_MEMORY, scenario_at(0), 0};
+    trial = (struct trial){which, which == THREAD, CUDA_ERROR_OUT_OF_MEMORY, scenario_at(0), 0};
     for (size_t i = 0; name && strcmp(trial.scenario->name, name) != 0; i++) trial.scenario = scenario_at(i);
     do {
       trial.nth++;
@@ -239,4 +251,5 @@ TEST(anything_can_fail_in_a_first_use) {
 #define CASE(name) cmocka_unit_test(name)
 RUN_TESTS(CASE(any_one_driver_call_may_fail), CASE(any_one_driver_call_may_run_out_of_memory),
           CASE(all_driver_calls_may_fail_from_any_point_on), CASE(any_one_allocation_may_fail),
-          CASE(all_allocations_may_fail_from_any_point_on), CASE(anything_can_fail_in_a_first_use))
+          CASE(all_allocations_may_fail_from_any_point_on), CASE(any_one_call_of_the_oldest_driver_may_fail),
+          CASE(anything_can_fail_in_a_first_use))

@@ -70,7 +70,7 @@ static char *make_image(bool cubin, size_t *bytes) {
   cupr_image_destroy(image);
   if (cubin && info.format != CUPR_IMAGE_CUBIN) free(copy);
   SKIP_UNLESS(!cubin || info.format == CUPR_IMAGE_CUBIN, "needs the NVRTC of CUDA 11.1, which makes cubins");
-  return copy;
+  return copy; // NOLINT(clang-analyzer-unix.Malloc): a skip does not return
 }
 
 static void expect_image_runs(const char *image, size_t bytes, bool typed) {

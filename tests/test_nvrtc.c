@@ -50,7 +50,7 @@ static void expect_log_to_agree(const cupr_kernel_info *kernel, const char *log)
   char words[256];
   snprintf(words, sizeof words, "Function properties for %s\n", kernel->symbol);
   const char *const start = strstr(log, words), *const used = start ? strstr(start, "Used ") : NULL;
-  assert_non_null(used);
+  if (!used) abort();
   assert_int_equal(strtoul(strpbrk(start + strlen(words), "0123456789"), NULL, 10), kernel->local_bytes);
   char *const line = strndup(used, strcspn(used, "\n"));
   snprintf(words, sizeof words, " %zu bytes smem", kernel->shared_bytes);

@@ -136,7 +136,7 @@ TEST(boxes_are_captured_and_replayed) {
   FAILS(CUPR_ERR_CAPTURE, "pageable", cupr_fill_2d(stream, pageable, 4, "-", 1, 3, 2));
   OK(cupr_copy_2d(stream, pinned + 8, 0, device, 4, 3, 2));
   OK(cupr_capture_end(stream, &graph));
-  memcpy(pinned, "ab", 2);
+  memcpy(pinned, (char[]){'a', 'b'}, 2);
   OK(cupr_graph_launch(stream, graph));
   expect_contents(stream, pinned + 8, "-a--b-", 6);
   cupr_graph_destroy(graph);

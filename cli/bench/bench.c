@@ -101,7 +101,7 @@ static const char *take_arguments(int argc, char **argv) {
     case 'p': take_each("--prefix", optarg, take_prefix); break;
     case 'b': wanted.bytes = number_from("-b", optarg, 1, 1 << 24) << 20; break;
     case 'i': wanted.samples = number_from("--samples", optarg, 1, 1000000); break;
-    case GPU: take_each("--gpu", optarg, take_gpu); break;
+    case GPU: take_each("--gpu", optarg, take_gpu), reported.some_gpus = true; break;
     case MEMORY: take_each("--memory", optarg, take_kind); break;
     case HINT: take_each("--hint", optarg, take_hint); break;
     case SIZE: wanted.bytes = size_from("--size", optarg, 1, 1ULL << 44); break;
@@ -122,8 +122,11 @@ static void fill_in_defaults(void) {
   if (!any(wanted.tests, TESTS)) memset(wanted.tests, true, TESTS);
   if (!any(wanted.kinds, MEMORY_KINDS)) wanted.kinds[CUPR_MEMORY_PINNED] = true;
   if (!any(wanted.hints, MEMORY_HINTS)) wanted.hints[CUPR_HINT_NONE] = true;
+  const bool hints_are_unused = any(wanted.hints + 1, MEMORY_HINTS - 1) && !wanted.kinds[CUPR_MEMORY_MANAGED] &&
+                                !wanted.kinds[CUPR_MEMORY_PAGEABLE];
   for (unsigned kind = 0; kind < MEMORY_KINDS && memchr(wanted.kinds, false, MEMORY_KINDS); kind++)
-    if (wanted.kinds[kind] && !takes_hints((cupr_memory_kind)kind) && !wanted.hints[CUPR_HINT_NONE])
+    if (wanted.kinds[kind] && !takes_hints((cupr_memory_kind)kind) &&
+        (!wanted.hints[CUPR_HINT_NONE] || hints_are_unused))
       fail_usage(
           "%s memory takes no hint: only managed and pageable memory can move. Choose one of those with --memory",
           kind_names[kind]);
@@ -139,11 +142,12 @@ static size_t trial_count, trials_done;
 
 /* Managed memory must fit the GPU whole: a GPU that is asked for more can hang. */
 static void check_room(const trial *next) {
-  const uint64_t bytes = buffer_bytes(next, &wanted);
+  const uint64_t source = buffer_bytes(next, &wanted);
   uint64_t on_host = 0, on_gpu[MOST_GPUS] = {0};
   for (const flow *each = next->flows; each < next->flows + next->flow_count; each++)
     for (int side = 0; side < 2; side++) {
       const cupr_device *const end = side ? each->to : each->from;
+      const uint64_t bytes = side ? target_bytes(next, source) : source;
       if (end || next->kind <= CUPR_MEMORY_MANAGED || next->hint > CUPR_HINT_HOST)
         on_gpu[cupr_device_ordinal(end ? end : each->worker)] += bytes;
       if (!end && next->kind != CUPR_MEMORY_DEVICE) on_host += bytes;
@@ -199,6 +203,6 @@ int bench_main(int argc, char **argv) {
   progress_end();
   describe_gpus(); /* again, for the links as they are when awake */
   if (interrupted) results_note(results, "failures", "the run was interrupted, and these are the results so far");
-  json_object_set_new(results, "complete", json_boolean(!interrupted));
+  json_object_set_new(results, "complete", json_boolean(!json_array_size(json_object_get(results, "failures"))));
   return report(&reported, results);
 }

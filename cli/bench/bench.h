@@ -68,6 +68,10 @@ bool through_the_host(const flow *path);
 /* Many copies make one sample of a small size. Each has its own slot, so that all are checked. */
 layout layout_for(const trial *which, const request *wanted, uint64_t bytes);
 uint64_t buffer_bytes(const trial *which, const request *wanted);
+/* Where flows compete, a target has room for untimed copies too. */
+static inline uint64_t target_bytes(const trial *which, uint64_t source) {
+  return which->flow_count > 1 ? 2 * source : source;
+}
 
 /* A flow with all that it needs. */
 typedef struct lane {

@@ -7,28 +7,33 @@
 /* Two or more seconds, at any GPU's clock. */
 static const long long GATE_CYCLES = 4000000000;
 
-static void copy_by_driver(const lane *one, size_t offset) {
+static void copy_by_driver(const lane *one, char *to, const char *from) {
   static cupr_function copy;
   if (!copy) must(cupr_driver_symbol("cuMemcpyAsync", &copy));
   const int result = ((int (*)(void *, const void *, size_t, struct CUstream_st *))copy)(
-      one->target.memory + offset, one->source.memory + offset, one->parts.bytes, cupr_stream_handle(one->stream));
+      to, from, one->parts.bytes, cupr_stream_handle(one->stream));
   if (result) fail("cuMemcpyAsync failed with CUresult %d", result);
 }
 
-static void queue_copies(const lane *one, size_t first_slot, size_t slots) {
+/* Copies that only keep the link busy go to the target's second half, so that they can't mend what the timed ones left.
+ */
+typedef enum purpose { TIMED, FILLER } purpose;
+
+static void queue_copies(const lane *one, purpose why, size_t first_slot, size_t slots) {
   const size_t stride = one->parts.stride, start = first_slot * stride;
+  char *const to = one->target.memory + (why == FILLER ? one->source.bytes : 0) + start;
+  const char *const from = one->source.memory + start;
   if (one->trial->test->engine == COPY_KERNEL) {
     const layout parts = {one->parts.bytes, stride, slots};
-    must(CUPR_LAUNCH(one->stream, one->kernel, one->config, one->target.memory + start, one->source.memory + start,
-                     parts));
+    must(CUPR_LAUNCH(one->stream, one->kernel, one->config, to, from, parts));
     return;
   }
   if (one->trial->drivers_way) must(cupr_device_push(one->flow.worker));
-  for (size_t offset = start; offset < start + slots * stride; offset += stride)
+  for (size_t offset = 0; offset < slots * stride; offset += stride)
     if (one->trial->drivers_way)
-      copy_by_driver(one, offset);
+      copy_by_driver(one, to + offset, from + offset);
     else
-      must(cupr_copy(one->stream, one->target.memory + offset, one->source.memory + offset, one->parts.bytes));
+      must(cupr_copy(one->stream, to + offset, from + offset, one->parts.bytes));
   if (one->trial->drivers_way) must(cupr_device_pop(one->flow.worker));
 }
 
@@ -43,9 +48,9 @@ static void time_on_the_gpu(lane *lanes, size_t count, size_t sample, bool warmi
   for (const lane *one = lanes; one < lanes + count; one++) {
     must(CUPR_LAUNCH(one->stream, kernel_on(one->flow.worker, "await_gate"), CUPR_GRID(1, 1), gate, GATE_CYCLES));
     must(cupr_event_record(one->start, one->stream));
-    queue_copies(one, 0, one->parts.slots);
+    queue_copies(one, TIMED, 0, one->parts.slots);
     must(cupr_event_record(one->end, one->stream));
-    if (count > 1 && !warming) queue_copies(one, 0, one->parts.slots);
+    if (count > 1 && !warming) queue_copies(one, FILLER, 0, one->parts.slots);
   }
   gate[0] = 1;
   for (lane *one = lanes; one < lanes + count; one++) {
@@ -68,17 +73,17 @@ static void *run_lane(void *data) {
   const lane *const one = self->lane;
   pthread_barrier_wait(self->start);
   const double start = seconds_now();
-  queue_copies(one, 0, one->parts.slots);
+  queue_copies(one, TIMED, 0, one->parts.slots);
   must(cupr_stream_sync(one->stream));
   one->samples[self->sample] = seconds_now() - start;
-  for (--*self->unfinished; *self->unfinished; must(cupr_stream_sync(one->stream))) queue_copies(one, 0, 1);
+  for (--*self->unfinished; *self->unfinished; must(cupr_stream_sync(one->stream))) queue_copies(one, FILLER, 0, 1);
   return NULL;
 }
 
 /* For copies that the calling thread may wait for, as the driver's of pageable and managed memory do. The first lane
  * runs on this thread. */
 static void time_on_the_host(lane *lanes, size_t count, size_t sample) {
-  runner runners[2 * MOST_GPUS];
+  runner runners[2 * MOST_GPUS] = {{.lane = lanes}};
   pthread_barrier_t start;
   _Atomic size_t unfinished = count;
   pthread_barrier_init(&start, NULL, (unsigned)count);
@@ -108,9 +113,9 @@ void time_latencies(lane *lanes, size_t count, size_t first_sample, size_t sampl
   for (size_t slot = 0; slot < samples; slot++)
     for (lane *timed = lanes; timed < lanes + count; timed++) {
       for (const lane *other = lanes; other < lanes + count; other++)
-        if (other != timed) queue_copies(other, slot, 1);
+        if (other != timed) queue_copies(other, FILLER, slot, 1);
       const double start = seconds_now();
-      queue_copies(timed, slot, 1);
+      queue_copies(timed, TIMED, slot, 1);
       must(cupr_stream_sync(timed->stream));
       timed->samples[first_sample + slot] = seconds_now() - start;
       for (const lane *other = lanes; other < lanes + count; other++) must(cupr_stream_sync(other->stream));
@@ -130,9 +135,11 @@ const char *time_chase(lane *one) {
   must(cupr_stream_sync(one->source.stream));
   buffer_settle(&one->source);
   must(cupr_fill(one->stream, cycles, "", 1, sizeof read));
-  must(cupr_event_record(one->start, one->stream));
-  must(CUPR_LAUNCH(one->stream, one->kernel, CUPR_GRID(1, 1), one->source.memory, WORDS_APART, CHASE_LINKS, cycles,
-                   cycles + CHASE_LINKS));
+  for (unsigned reads = 0; reads <= CHASE_LINKS; reads += CHASE_LINKS) { /* a first use may enable a peer */
+    must(cupr_event_record(one->start, one->stream));
+    must(CUPR_LAUNCH(one->stream, one->kernel, CUPR_GRID(1, 1), one->source.memory, WORDS_APART, reads, cycles,
+                     cycles + CHASE_LINKS));
+  }
   must(cupr_event_record(one->end, one->stream));
   must(cupr_copy(one->stream, read, cycles, sizeof read));
   must(cupr_event_elapsed(one->start, one->end, &seconds));

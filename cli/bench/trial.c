@@ -27,7 +27,8 @@ static void end_buffer(const buffer *over) {
 
 static lane new_lane(const trial *which, flow path, size_t bytes, size_t samples) {
   lane made = {which, path, new_buffer(which, path.from, path.worker, bytes),
-               new_buffer(which, path.to, path.worker, bytes), .samples = checked(calloc(samples, sizeof(double)))};
+               new_buffer(which, path.to, path.worker, target_bytes(which, bytes)),
+               .samples = checked(calloc(samples, sizeof(double)))};
   must(cupr_stream_create(path.worker, NULL, &made.stream));
   must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.start));
   must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.end));
@@ -77,14 +78,20 @@ static bool take_samples(lane *lanes, size_t count, const request *wanted, json_
   return true;
 }
 
-/* Whether the data of the host's end really is on the host. */
+static bool hint_skipped(const lane *one) {
+  cupr_pointer_info host;
+  must(cupr_pointer_describe((one->flow.from ? one->target : one->source).memory, &host));
+  return host.hint_skipped;
+}
+
+/* Whether there is a host's end, and its data really is on the host. */
 static bool crosses_the_link(const lane *one) {
   const buffer *const host = !one->flow.from ? &one->source : !one->flow.to ? &one->target : NULL;
-  return host && host->kind != CUPR_MEMORY_DEVICE && host->hint <= CUPR_HINT_HOST;
+  return host && host->kind != CUPR_MEMORY_DEVICE && (host->hint <= CUPR_HINT_HOST || hint_skipped(one));
 }
 
 /* Returns the link's rate. The GPU has just been busy, so its link is as fast as it gets. */
-static double inspect_link(const lane *one, json_t *results) {
+static double inspect_link(const lane *one, json_t *row, json_t *results) {
   const char *const gpu = end_name(one->flow.worker);
   const cupr_device_info info = info_of(one->flow.worker);
   const buffer *const host = one->flow.from ? &one->target : &one->source;
@@ -105,16 +112,17 @@ static double inspect_link(const lane *one, json_t *results) {
     results_note(results, "warnings",
                  say("host memory for %s is on a far NUMA node. Its own, %d, is full or barred to this process", gpu,
                      numa_node_of(info.pci_address)));
-  return link_gb_per_s(link.generation, link.width);
+  const double rate = link_gb_per_s(link.generation, link.width),
+               best = link_gb_per_s(link.most_generation, link.most_width);
+  if (rate > 0 && best > rate) json_object_set_new(row, "best_limit_gb_per_s", json_real(best));
+  return rate;
 }
 
 static const char *note_of(const lane *one) {
-  cupr_pointer_info host;
-  must(cupr_pointer_describe((one->flow.from ? one->target : one->source).memory, &host));
-  return one->late                      ? "includes launch time"
-         : host.hint_skipped            ? "hint skipped"
-         : through_the_host(&one->flow) ? "through the host"
-                                        : NULL;
+  if (one->late) return "includes launch time";
+  if (hint_skipped(one)) return "hint skipped";
+  if (through_the_host(&one->flow)) return "through the host";
+  return !(one->flow.from && one->flow.to) && !crosses_the_link(one) ? "starts on the GPU" : NULL;
 }
 
 static json_t *new_row(const lane *one, bool summed, json_t *results) {
@@ -135,25 +143,33 @@ static json_t *new_row(const lane *one, bool summed, json_t *results) {
   return row;
 }
 
+/* A sum is all the lanes' bytes over the slowest one's time, which holds whether they share the link or take turns. */
 static void add_rows(lane *lanes, size_t count, size_t samples, bool latency, json_t *results) {
   const bool summed = lanes->trial->test->arrangement >= ALL_WITH_ONE && !latency;
-  for (size_t i = count; i-- > 0;)
-    for (size_t j = 0; j < samples; j++) {
-      double *const value = &lanes[i].samples[j];
-      *value =
-          latency ? *value * 1e9 : (double)(lanes->parts.bytes * lanes->parts.slots) / fmax(*value, RESOLUTION) / 1e9;
-      if (summed && i + 1 < count) *value += lanes[i + 1].samples[j];
-    }
+  const double bytes = (double)(lanes->parts.bytes * lanes->parts.slots * (summed ? count : 1));
+  for (size_t i = 1; summed && i < count; i++)
+    for (size_t j = 0; j < samples; j++) lanes->samples[j] = fmax(lanes->samples[j], lanes[i].samples[j]);
   for (lane *one = lanes; one < lanes + (summed ? 1 : count); one++) {
-    const double limit = crosses_the_link(one)            ? inspect_link(one, results)
+    json_t *const row = new_row(one, summed, results);
+    const double limit = crosses_the_link(one)            ? inspect_link(one, row, results)
                          : one->flow.from == one->flow.to ? local_gb_per_s(one->flow.worker)
                                                           : 0;
-    json_t *const row = new_row(one, summed, results);
+    for (double *value = one->samples; value < one->samples + samples; value++)
+      *value = latency ? *value * 1e9 : bytes / fmax(*value, RESOLUTION) / 1e9;
     if (latency)
       row_set_latency(row, one->samples, samples);
     else
       row_set_bandwidth(row, one->samples, samples, limit);
   }
+}
+
+/* The kernels of one GPU share it, so that they run side by side. */
+static cupr_launch_config share_of_the_gpu(const lane *one, uint64_t bytes) {
+  cupr_launch_config config = striding(one->flow.worker, bytes / 16);
+  unsigned sharers = 0;
+  for (size_t i = 0; i < one->trial->flow_count; i++) sharers += one->trial->flows[i].worker == one->flow.worker;
+  if (sharers > 1) config.max_blocks = (config.max_blocks + sharers - 1) / sharers;
+  return config;
 }
 
 void run_trial(const trial *which, const request *wanted, json_t *results) {
@@ -168,7 +184,7 @@ void run_trial(const trial *which, const request *wanted, json_t *results) {
              kind_names[which->kind], size_text((double)bytes));
     for (lane *one = lanes; one < lanes + count; one++) {
       one->parts = layout_for(which, wanted, bytes);
-      one->config = striding(one->flow.worker, bytes / 16);
+      one->config = share_of_the_gpu(one, bytes);
     }
     if (chases ? fail_data(lanes, time_chase(lanes), results) : !take_samples(lanes, count, wanted, results)) break;
     add_rows(lanes, count, samples, chases || wanted->latency, results);

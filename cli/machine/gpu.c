@@ -36,6 +36,15 @@ static unsigned ask(void *nvml, void *handle, const char *name) {
   return (*(void **)&get = dlsym(nvml, name)) && !get(handle, &value) ? value : 0;
 }
 
+/* 0 if the file holds none. */
+static uint64_t number_in_file(const char *path) {
+  char text[32] = "";
+  FILE *const file = fopen(path, "re");
+  if (file && !fgets(text, sizeof text, file)) *text = '\0';
+  if (file) fclose(file);
+  return strtoull(text, NULL, 10);
+}
+
 /* The plain maximum is what the slot allows too, and a slow slot is just what an operator is looking for. */
 pcie_link link_of(const cupr_device *gpu) {
   void *nvml;
@@ -43,10 +52,12 @@ pcie_link link_of(const cupr_device *gpu) {
   if (!handle || attribute_of(gpu, GPU_INTEGRATED) || attribute_of(gpu, GPU_USES_HOST_PAGE_TABLES))
     return (pcie_link){0};
   const unsigned own = ask(nvml, handle, "nvmlDeviceGetGpuMaxPcieLinkGeneration");
+  const unsigned allowed = ask(nvml, handle, "nvmlDeviceGetMaxPcieLinkWidth");
+  const uint64_t lanes = number_in_file(say("/sys/bus/pci/devices/%s/max_link_width", info_of(gpu).pci_address));
   return (pcie_link){ask(nvml, handle, "nvmlDeviceGetCurrPcieLinkGeneration"),
                      ask(nvml, handle, "nvmlDeviceGetCurrPcieLinkWidth"),
                      own ? own : ask(nvml, handle, "nvmlDeviceGetMaxPcieLinkGeneration"),
-                     ask(nvml, handle, "nvmlDeviceGetMaxPcieLinkWidth")};
+                     lanes > allowed && lanes <= 16 ? (unsigned)lanes : allowed};
 }
 
 double link_gb_per_s(unsigned generation, unsigned width) {
@@ -87,5 +98,6 @@ uint64_t free_host_bytes(void) {
     if (!strncmp(line, "MemAvailable:", strlen("MemAvailable:")))
       bytes = strtoull(strchr(line, ':') + 1, NULL, 10) << 10;
   if (file) fclose(file);
-  return bytes;
+  const uint64_t allowed = number_in_file("/sys/fs/cgroup/memory.max");
+  return allowed && allowed < bytes ? allowed : bytes;
 }

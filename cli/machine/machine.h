@@ -49,7 +49,7 @@ typedef enum gpu_attribute {
 int attribute_of(const cupr_device *gpu, gpu_attribute which);
 cupr_device_info info_of(const cupr_device *gpu);
 json_t *gpu_json(const cupr_device *gpu);
-/* MemAvailable. */
+/* MemAvailable, or the container's limit if that is less. */
 uint64_t free_host_bytes(void);
 
 #endif

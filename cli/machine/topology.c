@@ -31,14 +31,14 @@ static hwloc_obj_t home_of(hwloc_obj_t device) {
 }
 
 static int node_of(hwloc_obj_t device) {
-  const hwloc_obj_t home = home_of(device);
+  const struct hwloc_obj *const home = home_of(device);
   return home && hwloc_bitmap_weight(home->nodeset) == 1 ? hwloc_bitmap_first(home->nodeset) : -1;
 }
 
 int numa_node_of(const char *pci_address) { return node_of(device_at(pci_address)); }
 
 bool cpus_are_far_from(const char *pci_address) {
-  const hwloc_obj_t home = home_of(device_at(pci_address));
+  const struct hwloc_obj *const home = home_of(device_at(pci_address));
   cpu_set_t allowed;
   if (!home || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return false;
   for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -47,14 +47,14 @@ bool cpus_are_far_from(const char *pci_address) {
 }
 
 void place_near(const char *pci_address, void *memory, size_t bytes) {
-  const hwloc_obj_t home = home_of(device_at(pci_address));
+  const struct hwloc_obj *const home = home_of(device_at(pci_address));
   if (home)
     hwloc_set_area_membind(topology(), memory, bytes, home->nodeset, HWLOC_MEMBIND_BIND, HWLOC_MEMBIND_BYNODESET);
 }
 
 /* Asking takes a system call for each page, so the last stands for all: it is the first to miss a full node. */
 bool memory_is_far_from(const char *pci_address, const void *memory, size_t bytes) {
-  const hwloc_obj_t home = home_of(device_at(pci_address));
+  const struct hwloc_obj *const home = home_of(device_at(pci_address));
   hwloc_nodeset_t nodes = checked(hwloc_bitmap_alloc());
   const bool far =
       home &&

@@ -7,7 +7,7 @@
 const char *const kind_names[MEMORY_KINDS] = {"device", "managed", "pinned", "registered", "pageable"};
 const char *const hint_names[MEMORY_HINTS] = {"none", "host", "device", "read-mostly"};
 
-enum { BLOCK = 512 };
+enum { BLOCK = 256 };
 
 static const char ptx[] = {
 #include "kernels.ptx.inc"
@@ -32,7 +32,7 @@ cupr_kernel *kernel_on(cupr_device *gpu, const char *name) {
   return kernel;
 }
 
-/* Two blocks for a multiprocessor leave room there for a second such kernel. */
+/* Two such blocks fit a multiprocessor at once, whatever registers they use. */
 cupr_launch_config striding(const cupr_device *gpu, size_t items) {
   return (cupr_launch_config){
       .threads = items < 16 ? 16 : items, .max_blocks = 2 * (unsigned)info_of(gpu).multiprocessors, .block.x = BLOCK};

@@ -166,6 +166,6 @@ int occupancy_main(int argc, char **argv) {
                             : json_incref(json_array_get(all, 0)));
   json_decref(all);
   cupr_image_destroy(list.image);
-  if (request.path) free(list.kernels);
+  if (list.kernels != &bare) free(list.kernels);
   return launchable ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -42,7 +42,7 @@ void reporting_take(reporting *wanted, int option, const char *value) {
     wanted->tolerance = number / 100;
   } else if (option == REPORT_COMPARE) {
     json_decref(wanted->earlier);
-    wanted->earlier = results_read(value);
+    wanted->earlier = results_read(wanted->earlier_path = value);
   } else if (option == REPORT_SAVE) {
     while (saved < COUNT_OF(wanted->saved) && wanted->saved[saved]) saved++;
     if (saved == COUNT_OF(wanted->saved)) fail_usage("--save takes at most %zu files", saved);
@@ -77,6 +77,15 @@ static void write_as(char format, FILE *out, const json_t *results) {
     (format == 't' ? write_text : format == 'c' ? write_csv : write_page)(out, results);
 }
 
+static bool has_failed(const json_t *results) {
+  return json_array_size(json_object_get(results, "failures")) + json_array_size(json_object_get(results, "verdicts"));
+}
+
+static bool same_file(const char *one, const char *other) {
+  struct stat a, b;
+  return other && !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 int report(const reporting *wanted, json_t *results) {
   static const char *const lists[][2] = {
       {"skipped", "skipped"}, {"warnings", "warning"}, {"failures", "FAILED"}, {"verdicts", "FAILED"}};
@@ -84,6 +93,10 @@ int report(const reporting *wanted, json_t *results) {
   size_t index;
   judge(wanted, results);
   for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) {
+    if (has_failed(results) && same_file(wanted->saved[i], wanted->earlier_path)) {
+      results_note(results, "warnings", say("%s keeps the earlier results, since this run failed", wanted->saved[i]));
+      continue;
+    }
     FILE *const file = fopen(wanted->saved[i], "we");
     if (file) write_as(format_of(wanted->saved[i]), file, results);
     if (!file || ferror(file) | fclose(file))
@@ -96,7 +109,5 @@ int report(const reporting *wanted, json_t *results) {
       fprintf(stderr, "%s: %s\n", lists[i][1], text);
       free(text);
     }
-  return json_array_size(json_object_get(results, "failures")) + json_array_size(json_object_get(results, "verdicts"))
-             ? EXIT_FAILURE
-             : EXIT_SUCCESS;
+  return has_failed(results) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -38,6 +38,8 @@ const char *link_text(const json_t *device);
 typedef struct reporting {
   double least, least_share; /* GB/s, or a share of the limit; 0 for none */
   json_t *earlier;
+  const char *earlier_path;
+  bool some_gpus; /* were chosen, so the others' earlier figures are not missed */
   double tolerance;
   char format; /* of standard output: 't', 'j', 'c' or 'h' */
   const char *saved[8];

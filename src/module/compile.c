@@ -40,7 +40,8 @@ static const char **trimmed(const char *const *texts) {
     const char *const start = texts[i] + strspn(texts[i], " \t\r\n");
     size_t length = strlen(start);
     while (length && isspace((unsigned char)start[length - 1])) length--;
-    copy[i] = memcpy((char *)(copy + count + 1) + at, start, length);
+    char *const text = (char *)(copy + count + 1) + at;
+    copy[i] = memcpy(text, start, length); // NOLINT(bugprone-not-null-terminated-result): calloc ends it
     at += length + 1;
   }
   return copy;
