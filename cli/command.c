@@ -3,12 +3,15 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -18,7 +21,9 @@ void (*on_failure)(const char *message);
 
 __attribute__((format(printf, 1, 0))) static char *message_from(const char *format, va_list arguments) {
   static char *message; /* reachable until exit */
+  char *const earlier = message;
   if (vasprintf(&message, format, arguments) < 0) fputs("cuprum: out of memory\n", stderr), exit(EXIT_FAILURE);
+  free(earlier);
   progress_end();
   fflush(stdout);
   return message;
@@ -81,7 +86,7 @@ void *checked(void *allocated) {
 
 int next_option(int argc, char **argv, const char *letters, const struct option *options, const char *help) {
   char all[128];
-  snprintf(all, sizeof all, ":h%s", letters);
+  snprintf(all, sizeof all, "%s:h%s", *letters == '+' ? "+" : "", letters + (*letters == '+'));
   const int found = getopt_long(argc, argv, all, options, NULL);
   if (found == 'h') fputs(help, stdout), exit(EXIT_SUCCESS);
   if (found == ':') fail_usage("%s needs a value", argv[optind - 1]);
@@ -138,6 +143,21 @@ cupr_device *device_from(const char *text) {
     fail_usage("%s, nor a GPU's number", cupr_error_message());
   must(status);
   return device;
+}
+
+void check_writable(const char *path) {
+  char folder[PATH_MAX];
+  struct stat status;
+  snprintf(folder, sizeof folder, "%s", path);
+  const bool exists = stat(path, &status) == 0;
+  if (exists && S_ISDIR(status.st_mode)) fail("cannot write %s: it is a folder", path);
+  if (access(exists ? path : dirname(folder), W_OK) != 0) fail("cannot write %s: %s", path, strerror(errno));
+}
+
+const char *beside_us(const char *name) {
+  char path[PATH_MAX];
+  if (!realpath("/proc/self/exe", path)) fail("cannot find this program's folder: %s", strerror(errno));
+  return say("%s/%s", dirname(path), name);
 }
 
 char *printable(const char *text) {

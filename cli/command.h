@@ -15,6 +15,8 @@ enum { EXIT_USAGE = 2, MOST_GPUS = 64 };
 int info_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int occupancy_main(int argc, char **argv);
+int rdma_main(int argc, char **argv);
+int sweep_main(int argc, char **argv);
 
 /* The subcommand that is running, for messages. */
 extern const char *command_name;
@@ -29,7 +31,8 @@ void must(cupr_status status);
 /* Exits if there is no memory. */
 void *checked(void *allocated);
 
-/* getopt_long, which exits on --help and on a mistake. `letters` is its list of short options. */
+/* getopt_long, which exits on --help and on a mistake. `letters` is its list of short options,
+ * after a + if options end at the first other word. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options, const char *help);
 
 /* These exit unless the text is in range. A size may be 65536, 64K, 64KiB or 1.5G: units are powers of 1024. */
@@ -39,6 +42,12 @@ uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t 
 size_t choice_from(const char *flag, const char *text, const char *const *names, size_t count);
 /* By ordinal, PCI address or UUID. */
 cupr_device *device_from(const char *text);
+
+/* Exits unless the file could be written. It is not touched. */
+void check_writable(const char *path);
+
+/* The path of a file in this program's folder, from say(). */
+const char *beside_us(const char *name);
 
 bool simulated(void); /* starts the driver */
 double seconds_now(void);

@@ -164,8 +164,9 @@ TEST(pieces_are_linked_and_a_missing_one_is_named) {
 
 TEST(a_borrowed_kernel_is_checked_by_its_mangled_name) {
   NEEDS_CUDA(12030);
-  cupr_module *const module = compile(
-      "__global__ void k(unsigned *out, size_t n, float x) { *out = (unsigned)(n * x); }", (cupr_compile_options){0});
+  static cupr_module *volatile module;
+  module = compile("__global__ void k(unsigned *out, size_t n, float x) { *out = (unsigned)(n * x); }",
+                   (cupr_compile_options){0});
   unsigned *const out = new_counter();
   cupr_kernel *borrowed;
   OK(cupr_kernel_borrow(gpu, cupr_kernel_handle(kernel_in(module, "k")), &borrowed));

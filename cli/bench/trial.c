@@ -64,7 +64,7 @@ static bool take_samples(lane *lanes, size_t count, const request *wanted, json_
     if (wanted->latency && wanted->samples - taken < each_round) checked_parts.slots = wanted->samples - taken;
     last_seed++;
     for (size_t i = 0; i < count; i++) {
-      buffer_write(&lanes[i].source, lanes->parts.slots * lanes->parts.stride, lanes[i].seed = last_seed ^ i << 32);
+      buffer_write(&lanes[i].source, lanes->parts.slots * lanes->parts.stride, lanes[i].seed = last_seed ^ i << 24);
       buffer_settle(&lanes[i].target);
     }
     if (wanted->latency)

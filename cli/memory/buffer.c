@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-const char *const kind_names[MEMORY_KINDS] = {"device", "managed", "pinned", "registered", "pageable"};
-const char *const hint_names[MEMORY_HINTS] = {"none", "host", "device", "read-mostly"};
-
 enum { BLOCK = 256 };
 
 static const char ptx[] = {

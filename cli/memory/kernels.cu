@@ -63,10 +63,15 @@ extern "C" __global__ void chase(const volatile unsigned *links, unsigned stride
   }
 }
 
-// Reads and writes back a byte of each page, once or until *stop is set.
+// Reads and writes back a byte of each page. With `stop`, it goes on until that is set, and only reads: the card may be
+// writing.
 extern "C" __global__ void touch_pages(volatile char *memory, u64 bytes, const volatile unsigned *stop) {
   do {
-    for (u64 at = THREAD * 4096; at < bytes; at += THREADS * 4096) memory[at] = memory[at];
+    for (u64 at = THREAD * 4096; at < bytes; at += THREADS * 4096)
+      if (stop)
+        (void)memory[at];
+      else
+        memory[at] = memory[at];
 #ifndef __NVPTX__
     if (stop) __nanosleep(1000000);
 #endif

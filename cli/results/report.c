@@ -2,11 +2,9 @@
 #include "results/results.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* Returns what follows the number. */
 static const char *positive_from(const char *flag, const char *text, const char *example, double *number) {
@@ -59,22 +57,14 @@ void reporting_check(const reporting *wanted, const json_t *results) {
   if (wanted->earlier && json_is_true(json_object_get(wanted->earlier, "simulated")) !=
                              json_is_true(json_object_get(results, "simulated")))
     fail("cannot compare simulated figures with measured ones");
-  for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) {
-    char folder[4096];
-    struct stat status;
-    snprintf(folder, sizeof folder, "%s", wanted->saved[i]);
-    const bool exists = stat(wanted->saved[i], &status) == 0;
-    if (exists && S_ISDIR(status.st_mode)) fail("cannot write %s: it is a folder", wanted->saved[i]);
-    if (access(exists ? wanted->saved[i] : dirname(folder), W_OK) != 0)
-      fail("cannot write %s: %s", wanted->saved[i], strerror(errno));
-  }
+  for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) check_writable(wanted->saved[i]);
 }
 
 static void write_as(char format, FILE *out, const json_t *results) {
   if (format == 'j')
     write_json(out, results);
   else
-    (format == 't' ? write_text : format == 'c' ? write_csv : write_page)(out, results);
+    (format == 'c' ? write_csv : write_page)(out, results);
 }
 
 static bool has_failed(const json_t *results) {
@@ -102,7 +92,10 @@ int report(const reporting *wanted, json_t *results) {
     if (!file || ferror(file) | fclose(file))
       results_note(results, "failures", say("cannot write %s: %s", wanted->saved[i], strerror(errno)));
   }
-  write_as(wanted->format, stdout, results);
+  if (wanted->format == 't')
+    wanted->write_table(stdout, results);
+  else
+    write_as(wanted->format, stdout, results);
   fflush(stdout);
   for (size_t i = 0; i < COUNT_OF(lists); i++) json_array_foreach(json_object_get(results, lists[i][0]), index, each) {
       char *const text = printable(json_is_string(each) ? json_string_value(each) : "");

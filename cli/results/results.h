@@ -42,6 +42,7 @@ typedef struct reporting {
   bool some_gpus; /* were chosen, so the others' earlier figures are not missed */
   double tolerance;
   char format; /* of standard output: 't', 'j', 'c' or 'h' */
+  void (*write_table)(FILE *out, const json_t *results);
   const char *saved[8];
 } reporting;
 
@@ -61,7 +62,7 @@ enum { REPORT_MIN = 512, REPORT_COMPARE, REPORT_TOLERANCE, REPORT_SAVE, REPORT_J
   "  --save FILE        write a .json, .csv or .html file too. May be repeated\n"
 // clang-format on
 #define DEFAULT_REPORTING                                                                                              \
-  { .tolerance = 0.05, .format = 't' }
+  { .tolerance = 0.05, .format = 't', .write_table = write_text }
 
 void reporting_take(reporting *wanted, int option, const char *value);
 /* Before a run: exits if it could not be compared or saved. */

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuzzes the library's parsers, starting from a sample of each input. It needs a build with clang and AddressSanitizer.
+"""Fuzzes the library's parsers and the RDMA tests' handshake, starting from a sample of each input. It needs a build with clang and AddressSanitizer.
 
 usage: run.py BUILD_DIR [LIBFUZZER_FLAG...]
 
@@ -52,14 +52,29 @@ def samples() -> list[tuple[int, bytes]]:
     ]
 
 
+def handshakes() -> list[bytes]:
+    """What a cuprum client says, and what perftest does."""
+    sizes = [struct.pack(">I", 4096), struct.pack(">I", 64), b"5\0"]
+    record = b"0001:0010:000011:abcdef:00001234:00007f0000001000:"
+    test = b'{"test":"write_lat","size":64,"iters":10,"tx-depth":1,"cq-mod":1,"duration":4,"margin":1,"connection":1}'
+    frames = [test, bytes(8), *sizes, record + b"00:" * 16 + b"00000000:\0", *[bytes(8)] * 7]
+    cuprum = b"6.06\0cuprum 1".ljust(16, b"\0") + b"".join(b"D" + struct.pack(">H", len(each)) + each for each in frames)
+    perftest = b"6.06".ljust(16, b"\0") + b"".join(sizes) + record + b"00000000\0" + struct.pack(">QQddd", 65536, 5, 2, 1, 1)
+    return [cuprum + b"LLE\0\2no", perftest]
+
+
+def fuzz(build: Path, name: str, inputs: list[bytes], runs: int) -> int:
+    corpus = build / f"corpus-{name}"
+    corpus.mkdir(exist_ok=True)
+    for index, sample in enumerate(inputs):
+        (corpus / f"sample-{index}").write_bytes(sample)
+    flags = ["-seed=1", f"-runs={runs}", "-timeout=10", "-verbosity=0", "-print_final_stats=1", *sys.argv[2:]]
+    return subprocess.run([build / f"bin/fuzz_{name}", *flags, corpus], cwd=build, env={**os.environ, "CUPRUM_DRIVER": "sim"}).returncode
+
+
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
-    corpus = build / "corpus"
-    corpus.mkdir(exist_ok=True)
-    for index, (parser, sample) in enumerate(samples()):
-        (corpus / f"sample-{index}").write_bytes(bytes([parser]) + sample)
-    flags = ["-seed=1", "-runs=300000", "-timeout=10", "-verbosity=0", "-print_final_stats=1", *sys.argv[2:]]
-    return subprocess.run([build / "bin/fuzz_library", *flags, corpus], cwd=build, env={**os.environ, "CUPRUM_DRIVER": "sim"}).returncode
+    return fuzz(build, "library", [bytes([parser]) + sample for parser, sample in samples()], 300000) or fuzz(build, "handshake", handshakes(), 100000)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,54 @@
+"""cuprum sweep, with its ranks on loopback."""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+from command import COMMAND, Command
+
+# Open MPI's settings for a small machine, where root runs the tests. It keeps memory until exit.
+MPI = {f"OMPI_{name}": value for name, value in [("ALLOW_RUN_AS_ROOT", "1"), ("ALLOW_RUN_AS_ROOT_CONFIRM", "1"), ("MCA_rmaps_base_oversubscribe", "1"), ("MCA_btl", "self,vader"), ("MCA_pml", "ob1"), ("MCA_oob_tcp_if_include", "lo")]}
+MPI |= {"LSAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
+QUICK = ("--transport=tcp", "-n5")
+
+
+@unittest.skipUnless(shutil.which("mpirun") and Path(COMMAND + "-sweep").exists(), "needs MPI")
+class Sweep(Command):
+    def sweep(self, ranks: int, *arguments: object, **variables: str) -> subprocess.CompletedProcess[str]:
+        words = ["mpirun", "-n", ranks, COMMAND, "sweep", "--interface=lo", *arguments]
+        return subprocess.run(list(map(str, words)), env={**os.environ, **MPI, **variables}, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
+
+    def test_four_ranks_test_every_pair_in_rounds_that_use_no_rank_twice(self) -> None:
+        run = self.sweep(4, "--save", self.folder / "all.json", "--save", self.folder / "all.html", "send_bw", *QUICK, "--use_cuda={local}", CUPRUM_SIM_DEVICES="4")
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertRegex(run.stdout, r"(?s)^SIMULATED.*send_bw, device memory, 64 KiB: GB/s.*\n   3( +[\d.]+){3} +-  \S+:3\n")
+        saved = json.loads((self.folder / "all.json").read_text())
+        paths = [(row["from"], row["to"]) for row in saved["results"]]
+        self.assertEqual(sorted(paths), list(itertools.permutations(saved["ranks"], 2)))
+        self.assertEqual({len({*paths[i], *paths[i + 1]}) for i in range(0, 12, 2)}, {4})
+        self.assertIn("Between pairs", (self.folder / "all.html").read_text())
+
+    def test_a_rank_that_fails_is_named_and_the_rest_go_on(self) -> None:
+        run = self.sweep(3, "--json", "send_lat", *QUICK, "--use_cuda={local}", CUPRUM_SIM_DEVICES="2")
+        found = json.loads(run.stdout)
+        self.assertEqual((run.returncode, len(found["results"]), len(found["failures"])), (1, 2, 4))
+        self.assertTrue(all("there is no GPU 2" in each for each in found["failures"]), found["failures"])
+        self.assertIn(":2 is slow: to 2 and from 2 of its 2 peers", run.stderr)
+
+    def test_slow_ranks_and_links_are_named(self) -> None:
+        rows = [{"test": "write_bw", "from": a, "to": b, "bytes": 2, "gb_per_s": 10 if a == "b" or a + b == "de" else 40} for a, b in itertools.permutations("abcde", 2)]
+        (self.folder / "made up.json").write_text(json.dumps({"format": "cuprum results", "version": 1, "ranks": list("abcde"), "results": rows}))
+        self.assertEqual(self.json("sweep", "--show", self.folder / "made up.json")["warnings"], ["b is slow: to 4 and from 0 of its 4 peers", "the link d > e is slow: it reaches 25% of the good ones"])
+
+    def test_mistakes_are_refused(self) -> None:
+        self.fails(2, "name a test", "sweep")
+        self.fails(2, "can't take --run_infinitely", "sweep", "write_bw", "--run_infinitely")
+        self.assertIn("needs two ranks", self.sweep(1, "write_bw").stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
