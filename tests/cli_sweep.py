@@ -12,7 +12,7 @@ from command import COMMAND, Command
 
 # Open MPI's settings for a small machine, where root runs the tests. It keeps memory until exit.
 MPI = {f"OMPI_{name}": value for name, value in [("ALLOW_RUN_AS_ROOT", "1"), ("ALLOW_RUN_AS_ROOT_CONFIRM", "1"), ("MCA_rmaps_base_oversubscribe", "1"), ("MCA_btl", "self,vader"), ("MCA_pml", "ob1"), ("MCA_oob_tcp_if_include", "lo")]}
-MPI |= {"LSAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
+MPI |= {"LSAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0:atexit_sleep_ms=0"}
 QUICK = ("--transport=tcp", "-n5")
 
 

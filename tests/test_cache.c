@@ -213,8 +213,8 @@ TEST(a_cache_that_cannot_be_written_is_harmless_and_the_default_is_under_home) {
 }
 
 TEST(the_cache_keeps_to_its_size_by_dropping_what_was_used_longest_ago) {
-  static char source[300 * KIB], path[4096];
-  const char *const *const small = ENVIRONMENT("CUPRUM_CACHE_MIB=1");
+  static char source[1200 * KIB], path[4096];
+  const char *const *const small = ENVIRONMENT("CUPRUM_CACHE_MIB=4");
   memset(source, ' ', sizeof source - 1);
   job.source = source;
   static const struct {

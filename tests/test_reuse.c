@@ -125,6 +125,7 @@ TEST(freeing_and_allocating_count_as_uses_of_other_codes_work) {
 }
 
 TEST(a_new_stream_inherits_nothing_from_a_destroyed_one_with_its_handle) {
+  NOT_SANITIZED("destroying a stream waits for it");
   for (int borrowed = 0; borrowed < 2; borrowed++) {
     cupr_stream *owner, *wrapper;
     OK(cupr_stream_create(gpu, NULL, &owner));
@@ -163,6 +164,7 @@ static void *free_behind_a_gate(void *held) {
 }
 
 TEST(each_threads_per_thread_stream_is_a_stream_of_its_own) {
+  NOT_SANITIZED("a thread's end waits for its stream");
   gate *held;
   void *theirs;
   cupr_stream *own;
@@ -255,6 +257,7 @@ TEST(trim_waits_for_the_work_on_what_it_gives_back) {
 }
 
 TEST(a_block_a_stream_a_module_and_an_event_are_released_in_any_order) {
+  NOT_SANITIZED("destroying a stream waits for it");
   static const char source[] =
       "__global__ void count(unsigned *scratch, unsigned *total) { *scratch = 1; *total += *scratch; }";
   unsigned *const total = pinned_block(stream, sizeof *total);

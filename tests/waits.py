@@ -18,6 +18,7 @@ class Wait(NamedTuple):
     without: str
     program: str
     test: str
+    variables: dict[str, str] = {}
 
 
 WAITS = [
@@ -59,7 +60,8 @@ WAITS = [
     Wait("transfer/staging.c", "timeline_await(dma)", "0", "staging", "uploads_that_lap_*"),
     Wait("transfer/staging.c", "timeline_query(dma)", "0", "staging", "a_source_may_be_*"),
     Wait("transfer/staging.c", "? stream_drain(stream)", "? 0", "staging", "a_copy_is_right_when_*"),
-    Wait("transfer/staging.c", "(result = stream_drain(stream))", "0", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "!(result = stream_drain(stream))", "1", "staging", "a_source_may_be_*"),
+    Wait("transfer/staging.c", "|| (result = stream_drain(stream))", "", "file", "a_file_goes_to_every_*", {"CUPRUM_COPY_THREADS": "0"}),
     Wait("transfer/staging.c", "&& !copy->progress[chunk % MAX_SLOTS].left", "", "staging", "a_source_may_be_*"),
     Wait("transfer/staging.c", "copy.closed < copy.opened;", "0;", "staging", "a_failure_half_way_*"),
     Wait("transfer/batch.c", "timeline_await(ring_slot_use(leased, oldest))", "0", "batch", "pieces_of_any_*"),
@@ -78,7 +80,7 @@ WAITS = [
 def passes(work: Path, wait: Wait) -> bool:
     program = f"test_{wait.program}"
     subprocess.run(["cmake", "--build", work / "build", "-j2", "--target", program], check=True, stdout=subprocess.DEVNULL)
-    environment = {**os.environ, "CUPRUM_DRIVER": "sim"}
+    environment = {**os.environ, "CUPRUM_DRIVER": "sim", **wait.variables}
     try:
         run = subprocess.run([work / "build/bin" / program, wait.test], env=environment, capture_output=True, timeout=30)
     except subprocess.TimeoutExpired:

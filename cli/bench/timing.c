@@ -83,13 +83,14 @@ static void *run_lane(void *data) {
 /* For copies that the calling thread may wait for, as the driver's of pageable and managed memory do. The first lane
  * runs on this thread. */
 static void time_on_the_host(lane *lanes, size_t count, size_t sample) {
-  runner runners[2 * MOST_GPUS] = {{.lane = lanes}};
+  runner runners[2 * MOST_GPUS];
   pthread_barrier_t start;
   _Atomic size_t unfinished = count;
   pthread_barrier_init(&start, NULL, (unsigned)count);
-  for (size_t i = 0; i < count; i++) {
-    runners[i] = (runner){.lane = &lanes[i], .sample = sample, .start = &start, .unfinished = &unfinished};
-    const int error = i ? pthread_create(&runners[i].thread, NULL, run_lane, &runners[i]) : 0;
+  runners[0] = (runner){.lane = lanes, .sample = sample, .start = &start, .unfinished = &unfinished};
+  for (size_t i = 1; i < count; i++) {
+    runners[i] = runners[0], runners[i].lane = &lanes[i];
+    const int error = pthread_create(&runners[i].thread, NULL, run_lane, &runners[i]);
     if (error) fail("cannot start a thread: %s", strerror(error));
   }
   run_lane(&runners[0]);

@@ -45,7 +45,7 @@ class OnSoftRoce(Sides):
             for server, client in (ours, theirs), (theirs, ours):
                 with self.subTest(f"{server} serves {client}"):
                     sides = self.passes(server, client)
-                    self.assertGreater(rows_of(sides[1].stdout)[-1][-1], 0)
+                    self.assertGreater(rows_of(sides[1].stdout)[-1][1], 0)
                     if words in ("write_bw", "read_bw", "atomic_bw"):
                         self.assertEqual(rows_of(sides[0].stdout), rows_of(sides[1].stdout))
 

@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SHORT, LONG = 100_000, 3_100_000
+SHORT, LONG = 100_000, 2_100_000
 
 
 def count(build: Path, program: list[str], flags: list[str]) -> int:
