@@ -67,10 +67,10 @@ int rdma_main(int argc, char **argv) {
     return run_test();
   }
   const int code = in_child(prepare, &listener);
-  while (!code) {
+  if (code) return code;
+  for (;;) {
     current.control = await_client(&listener);
     in_child(serve, &listener);
     channel_close(&current.control);
   }
-  return code;
 }

@@ -110,7 +110,7 @@ const char *completion_cause(const session *self, enum ibv_wc_status status);
 /* loops.c */
 /* A work request's identifier: its queue pair, and how many messages have been sent there with it. */
 static inline uint64_t work_id(size_t pair_index, uint64_t messages) { return messages * MOST_QPS + pair_index; }
-loop *loop_new(session *self);
+loop *loop_new(session *owner);
 void loop_free(loop *over);
 /* `count` messages on each pair, or as the settings say if it is 0. */
 tally loop_bandwidth(loop *self, uint64_t count);
