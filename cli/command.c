@@ -43,6 +43,13 @@ void fail(const char *format, ...) {
   exit(EXIT_FAILURE);
 }
 
+void warn(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fprintf(stderr, "warning: %s\n", message_from(format, arguments));
+  va_end(arguments);
+}
+
 void fail_usage(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -21,6 +21,8 @@ int sweep_main(int argc, char **argv);
 /* The subcommand that is running, for messages. */
 extern const char *command_name;
 
+/* A line on standard error. */
+PRINTF_LIKE(1) void warn(const char *format, ...);
 /* These exit: with 1, and with 2. */
 PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
 PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);

@@ -60,6 +60,11 @@ class OverTcp(Sides):
     def test_a_least_bandwidth_sets_the_exit_code(self) -> None:
         self.assertEqual([self.both(SERVER, f"{BANDWIDTH} -n 5 -w {least}")[1].returncode for least in ("0.001", "1e9")], [0, 1])
 
+    def test_a_flag_that_does_nothing_is_named_and_each_table_has_its_headings(self) -> None:
+        client = self.passes(SERVER, f"{BANDWIDTH} -n 5 -d mlx5_0 -o 3 -b --report-both")[1]
+        self.assertEqual(client.stderr, "warning: -o has no effect on sends and writes\nwarning: -d has no effect with --transport tcp\n")
+        self.assertEqual(client.stdout.count("#bytes"), 3)
+
     def test_a_link_with_perftests_name_runs_that_test(self) -> None:
         (self.folder / "ib_send_lat").symlink_to(COMMAND)
         _, port = self.serve(SERVER)
@@ -68,6 +73,7 @@ class OverTcp(Sides):
 
     def test_each_sides_error_reaches_the_other(self) -> None:
         self.both_say("whose --max_memory is 4 MiB", self.both(f"{SERVER} --max_memory 4M", f"{BANDWIDTH} -s 2M"))
+        self.both_say("whose --max_memory is 4 MiB", self.both(f"{SERVER} --max_memory 4M", f"{BANDWIDTH} -s 1 -q 10 -t 1 -n 20000"))
         self.both_say("the data arrived wrong on queue pair 0: byte 4098 of 4099", self.both(f"{SERVER} --use_cuda", f"{BANDWIDTH} -s 4099 -n 5", on_server=SHORT_COPIES))
 
     def test_a_staying_server_outlasts_bad_clients(self) -> None:

@@ -25,11 +25,14 @@ void areas_choose_gpu(session *self) {
     fail("--gpu_touch infinite needs a GPU with concurrent managed access");
 }
 
-/* What the queues and the samples take, roughly. */
+/* What the queues and the samples take, at most. A card rounds a queue up to a power of two, and each entry has room
+ * for what is inline. */
 static uint64_t bookkeeping_bytes(const session *self) {
   const settings *const set = &self->set;
-  const uint64_t entries = set->tx_depth + set->rx_depth + set->post_list + self->page / self->cache_line;
-  return set->qps * (entries * 256 + (set->tcp ? 2 * set->bytes : 0)) +
+  const uint64_t entry = 128 + (set->inline_bytes == UNSET ? 256 * set->latency : set->inline_bytes);
+  const uint64_t queues =
+      2 * (set->tx_depth * entry + set->rx_depth * 128) + 256 * (set->post_list + self->page / self->cache_line);
+  return set->qps * (queues + (set->tcp ? 2 * self->area_bytes : 0)) + 32 * marks_for_a_peak(set) +
          (set->latency ? set->iterations * sizeof(double) : 0);
 }
 

@@ -62,7 +62,7 @@ static void open_card(session *self) {
   if (!(self->card = first->verbs)) fail("with -R, the server must be named by its card's address");
   if (self->set.card && strcmp(self->set.card, ibv_get_device_name(self->card->device)) != 0)
     fail("-d is %.60s, but with -R the address leads to %s", self->set.card, ibv_get_device_name(self->card->device));
-  self->set.card_port = first->port_num;
+  self->set.card_port = first->port_num, self->set.gid_index = UNSET, self->set.mtu = 0;
   verbs_inspect_card(self);
 }
 

@@ -33,7 +33,7 @@ static const char HELP[] =
   "  --cuda_force_invalidation I   write_bw -a frees the registered buffer after size 2^I\n"
   "  --data_validation  fail if the other end is perftest. Two cuprums always check the data\n"
   "  --stay             serve one client after another\n"
-  "  --max_memory SIZE  the most that a client may ask for (1G)\n"
+  "  --max_memory SIZE  the most that a client may ask for (1G more than this side's own flags need)\n"
   "  --timeout S        how long the other side may be silent (30)\n"
   "  --report_gbits, --cpu_util, --output bandwidth|message_rate|latency, -w LEAST_BANDWIDTH, -F (no effect)\n"
   "  --out_json, --out_json_file FILE (perftest_out.json), --json (in place of the table)\n\n"
@@ -102,7 +102,7 @@ static const flag flags[] = {
   SWITCH("comm_rdma_cm", 'z', exchange_by_cm),
   NUMBER("timeout", 0, timeout, 30, 1, 86400),
   SWITCH("stay", 0, stay),
-  SIZE("max_memory", 0, most_memory, 1 << 30, 1, 1ULL << 46),
+  SIZE("max_memory", 0, most_memory, UNSET, 1, 1ULL << 46),
   SWITCH("data_validation", 0, validate),
   SWITCH("CPU-freq", 'F', quiet_clock), /* there is no warning to silence: the clock is calibrated */
   TEXT("use_cuda", 0, gpu),
@@ -143,8 +143,12 @@ static bool names_a_gpu(const char *word) {
          (dot && dot - word > 3 && dot[-3] == ':' && isdigit((unsigned char)dot[1]) && !dot[2]);
 }
 
+static const char *name_of(const flag *which) {
+  return which->letter ? say("-%c", which->letter) : say("--%s", which->name);
+}
+
 static void take_flag(settings *set, const flag *which, const char *text) {
-  const char *const name = which->letter ? say("-%c", which->letter) : say("--%s", which->name);
+  const char *const name = name_of(which);
   uint64_t *const number = field_of(set, which);
   switch (which->type) {
   case IS_SWITCH: *number = 1; break;
@@ -160,6 +164,7 @@ settings settings_from(int argc, char **argv) {
   settings set = {.verb = test / 2, .latency = test % 2};
   struct option options[COUNT_OF(flags) + 2] = {{"help", no_argument, NULL, 'h'}};
   const char *letters = "";
+  bool given[COUNT_OF(flags)] = {0};
   FOR_EACH_FLAG(each) {
     const int value = each->type == IS_SWITCH    ? no_argument
                       : has_optional_value(each) ? optional_argument
@@ -172,6 +177,7 @@ settings settings_from(int argc, char **argv) {
   snprintf(kept, sizeof kept, "%s", letters);
   for (int code; (code = next_option(argc, argv, kept, options, HELP)) != -1;) FOR_EACH_FLAG(each) {
       if (code != code_of(each)) continue;
+      given[each - flags] = true;
       const bool bare = has_optional_value(each) && !optarg;
       take_flag(&set, each, !bare ? optarg : optind < argc && names_a_gpu(argv[optind]) ? argv[optind++] : "");
     }
@@ -181,6 +187,11 @@ settings settings_from(int argc, char **argv) {
   settings_complete(&set);
   const char *const fault = settings_fault(&set);
   if (fault) fail_usage("%s", fault);
+  FOR_EACH_FLAG(each) {
+    const char *const why = given[each - flags] ? settings_needless(&set, each->name) : NULL;
+    if (why) warn("%s has no effect %s", name_of(each), why);
+  }
+  if (set.most_memory == UNSET) set.most_memory = (1 << 30) + 2 * set.qps * set.bytes;
   return set;
 }
 
@@ -211,7 +222,7 @@ void settings_take(settings *into, const json_t *from) {
   }
   if (known != json_object_size(from))
     fail("the client has a setting that this cuprum does not know. Use the same version on both sides");
-  into->output = UNSET;
+  if ((into->output == OUTPUT_LATENCY) != into->latency) into->output = UNSET;
   settings_complete(into);
   const char *const fault = settings_fault(into);
   if (fault) fail("%s", fault);

@@ -34,7 +34,7 @@ struct loop {
 
   double frequency;
   bool by_time, stopped;
-  uint64_t next_look, last_progress, last_news;
+  uint64_t expected_from, next_look, last_progress, last_news;
   mark start, seen, window_start, window_end;
 };
 

@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum { POLLED_AT_ONCE = 16, IDLE_POLLS_FOR_A_LOOK = 256, MOST_MARKS = 1 << 20 };
+enum { POLLED_AT_ONCE = 16, IDLE_POLLS_FOR_A_LOOK = 256 };
+/* Only completions show progress, so a slow link with few of them would seem to have stalled. */
+enum { MOST_UNSEEN_BYTES = 64 << 20 };
 
 static uint64_t requests_of(const session *owner, uint64_t slots) { return rounded_up(slots, owner->set.post_list); }
 
@@ -18,7 +20,7 @@ static void post_receive(lane *on) {
 loop *loop_new(session *owner) {
   const settings *const set = &owner->set;
   const uint64_t requests = set->qps * requests_of(owner, larger(1, owner->page / owner->cache_line));
-  const uint64_t marks = set->no_peak || set->latency ? 0 : smaller(MOST_MARKS, set->qps * set->iterations);
+  const uint64_t marks = marks_for_a_peak(set);
   const uint32_t header = set->connection == CONNECTION_UD ? UD_HEADER : 0;
   loop *const self = checked(malloc(sizeof *self));
   *self = (loop){owner,
@@ -48,6 +50,8 @@ void loop_free(loop *over) {
   free(over);
 }
 
+void loop_expect_messages(loop *self) { self->expected_from = ticks(); }
+
 static struct ibv_send_wr request_for(const session *owner, const pair *to, uint64_t offset) {
   const settings *const set = &owner->set;
   struct ibv_send_wr made = {.num_sge = 1, .wr.rdma = {to->theirs.memory + offset, to->theirs.key}};
@@ -69,6 +73,7 @@ static void make_requests(loop *self, uint64_t total) {
   const session *const owner = self->owner;
   const layout places = areas_layout(owner);
   const uint64_t count = requests_of(owner, places.slots);
+  self->moderation = smaller(owner->set.moderation, larger(1, MOST_UNSEEN_BYTES / owner->bytes / owner->set.qps));
   self->flags = owner->bytes <= owner->inline_bytes ? IBV_SEND_INLINE : 0;
   for (size_t i = 0; i < owner->set.qps; i++) {
     lane *const each = &self->lanes[i];

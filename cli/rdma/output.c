@@ -7,19 +7,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 static const char RULE[] = "---------------------------------------------------------------------------------------\n";
-
-void warn(const char *format, ...) {
-  char text[512];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  fprintf(stderr, "warning: %s\n", text);
-}
 
 static bool has_table(const session *self) { return self->set.output == UNSET && !self->set.json; }
 static const char *unit_of(const session *self) { return self->set.gigabits ? "Gb/sec" : "MiB/sec"; }
@@ -132,6 +122,10 @@ static void save(const session *self) {
   if (!file || ferror(file) | fclose(file)) fail("cannot write %s: %s", path, strerror(errno));
 }
 
+static void print_bandwidth_headings(const session *self) {
+  printf(" #bytes     #iterations    BW peak[%s]    BW average[%s]   MsgRate[Mpps]", unit_of(self), unit_of(self));
+}
+
 void output_begin(session *self) {
   const settings *const set = &self->set;
   json_t *const units = set->latency
@@ -150,7 +144,7 @@ void output_begin(session *self) {
   if (self->card) fputs(RULE, stdout);
   if (set->latency && !posts(set)) return;
   if (!set->latency)
-    printf(" #bytes     #iterations    BW peak[%s]    BW average[%s]   MsgRate[Mpps]", unit_of(self), unit_of(self));
+    print_bandwidth_headings(self);
   else if (set->seconds)
     fputs(" #bytes        #iterations       t_avg[usec]    tps average", stdout);
   else
@@ -234,6 +228,7 @@ int output_end(session *self) {
   const settings *const set = &self->set;
   for (size_t i = 0; has_table(self) && set->report_both && set->duplex && i < 2; i++) {
     printf("%s\n %s results: \n%s", RULE, i ? "Remote" : "Local", RULE);
+    print_bandwidth_headings(self), putchar('\n');
     print_bandwidth(self, &self->last_ways[i]), putchar('\n');
   }
   if (has_table(self) && (posts(set) || !set->latency)) fputs(RULE, stdout);

@@ -51,7 +51,13 @@ static void run_with_cuprum(session *self, loop *state, uint64_t round, double *
   areas_fill(self, round);
   areas_touch(self, true);
   handshake_meet(self);
-  tally mine = run_loop(self, state, 0, samples), theirs = handshake_swap_tally(self, &mine);
+  loop_expect_messages(state);
+  handshake_meet(self);
+  tally mine = run_loop(self, state, 0, samples);
+  /* A server with no loop stays silent, so that whatever comes from it during the run is news. */
+  if (!runs_a_loop(set)) channel_receive_json(&self->control);
+  if (set->server && !both_post(set) && !has_receives(set)) channel_send_json(&self->control, json_object());
+  tally theirs = handshake_swap_tally(self, &mine);
   areas_touch(self, false);
   self->unchecked |= channel_swap_number(&self->control, self->invalidated) || self->invalidated;
   if (!self->unchecked) areas_check(self, round, &mine, &theirs);

@@ -112,6 +112,8 @@ const char *completion_cause(const session *self, enum ibv_wc_status status);
 static inline uint64_t work_id(size_t pair_index, uint64_t messages) { return messages * MOST_QPS + pair_index; }
 loop *loop_new(session *owner);
 void loop_free(loop *over);
+/* Starts the clock of the receive rate, before the barrier that lets the other side send. */
+void loop_expect_messages(loop *self);
 /* `count` messages on each pair, or as the settings say if it is 0. */
 tally loop_bandwidth(loop *self, uint64_t count);
 /* Fills in the microseconds of each sample, unless the test is by duration. tally.counted says how many. */
@@ -122,6 +124,5 @@ void output_begin(session *self);
 void output_bandwidth(session *self, const tally *mine, const tally *theirs);
 void output_latency(session *self, const tally *mine, double *samples);
 int output_end(session *self);
-PRINTF_LIKE(1) void warn(const char *format, ...);
 
 #endif

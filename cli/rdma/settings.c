@@ -4,6 +4,7 @@
 #include "memory/buffer.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LARGEST_MODERATED = 8192, MOST_FOR_A_PEAK = 20000, MOST_SAMPLES = 100000000 };
 
@@ -41,8 +42,6 @@ static const char *test_fault(const settings *set) {
       {!is_rc && set->verb > VERB_WRITE, "-c UC has only the send and write tests"},
       {!is_rc && set->use_cm, "-R is implemented only for -c RC"},
       {set->tos != UNSET && !set->use_cm, "-T needs -R. Without it, use --tclass"},
-      {set->use_cm && (set->mtu || set->service_level || set->traffic_class),
-       "-R takes -m, -S and --tclass from the route. Use -T"},
       {set->mtu & (set->mtu - 1), "-m must be 256, 512, 1024, 2048 or 4096"},
       {set->immediate && set->verb != VERB_WRITE, "--write_with_imm is for the write tests"},
       {set->verb == VERB_ATOMIC && (set->bytes != 8 || set->all_sizes),
@@ -92,7 +91,6 @@ static const char *side_fault(const settings *set) {
        "--cuda_force_invalidation is for write_bw -a, without --gpu_touch"},
       {set->tcp && (set->odp || set->dma_buf || set->exchange_by_cm),
        "--odp, --use_cuda_dmabuf and -z need an RDMA card, which --transport tcp does not use"},
-      {set->use_cm && set->gid_index != UNSET, "-R takes the GID from the route, so it can't take -x"},
       {set->stay && (set->server || set->exchange_by_cm), "--stay is for a server, without -z"},
       {set->server && !set->port, "-p 0 is for a server"},
       {set->report_both && set->server && !set->duplex, "--report-both needs -b"},
@@ -105,3 +103,22 @@ static const char *side_fault(const settings *set) {
 }
 
 const char *settings_fault(const settings *set) { return test_fault(set) ? test_fault(set) : side_fault(set); }
+
+const char *settings_needless(const settings *set, const char *name) {
+  const struct {
+    bool holds;
+    const char *names, *when;
+  } cases[] = {{set->use_cm, " gid-index ib-port mtu sl tclass ", "with -R, which takes it from the route"},
+               {set->tcp, " ib-dev ib-port gid-index qp-timeout rx-depth ", "with --transport tcp"},
+               {set->connection != CONNECTION_RC, " qp-timeout ", "on UC and UD"},
+               {set->verb <= VERB_WRITE, " outs ", "on sends and writes"},
+               {set->verb != VERB_ATOMIC, " atomic_type ", "but on atomics"},
+               {!has_receives(set), " rx-depth ", "where nothing is received"},
+               {set->latency, " cq-mod noPeak ", "on latency"},
+               {set->seconds, " iters ", "on a run by time"},
+               {set->all_sizes, " size ", "with -a"},
+               {set->server, " max_memory ", "on a client"}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++)
+    if (cases[i].holds && strstr(cases[i].names, say(" %s ", name))) return cases[i].when;
+  return NULL;
+}

@@ -40,6 +40,8 @@ void settings_take(settings *into, const json_t *from);
 void settings_complete(settings *set);
 /* Why the test makes no sense, or this side can't take part in it; or NULL. */
 const char *settings_fault(const settings *set);
+/* When the flag of this long name does nothing, if that is now; or NULL. Scripts give such flags to perftest. */
+const char *settings_needless(const settings *set, const char *name);
 
 static inline const char *json_path(const settings *set) {
   return set->json_file ? set->json_file : "perftest_out.json";
@@ -58,5 +60,8 @@ static inline bool polls_memory(const settings *set) {
 static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
 static inline uint64_t rounded_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+static inline uint64_t marks_for_a_peak(const settings *set) {
+  return set->no_peak || set->latency ? 0 : smaller(1 << 20, set->qps * set->iterations);
+}
 
 #endif

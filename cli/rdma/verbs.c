@@ -62,6 +62,7 @@ static void open_card(session *self) {
   verbs_inspect_card(self);
   if (self->set.gid_index == UNSET && self->port.link_layer == IBV_LINK_LAYER_ETHERNET)
     self->set.gid_index = best_gid(self);
+  if (self->set.gid_index == UNSET && self->set.traffic_class) warn("--tclass has no effect on InfiniBand without -x");
 }
 
 /* The other side gets only the right that the test needs. */

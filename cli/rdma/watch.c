@@ -46,6 +46,8 @@ tally watch_tally(const loop *self) {
   const bool has_window = self->window_start.ticks && self->window_end.ticks > self->window_start.ticks;
   tally made = has_window ? rates_between(self, &self->window_start, &self->window_end)
                           : rates_between(self, &self->start, &self->now);
+  if (!self->by_time && self->expected_from)
+    made.receive_rate = rates_between(self, &(mark){.ticks = self->expected_from}, &self->now).receive_rate;
   made.sent = self->now.completed, made.received = self->now.received;
   made.fewest_sent = made.fewest_received = UINT64_MAX;
   for (const lane *each = self->lanes; each < self->lanes + self->owner->set.qps; each++)

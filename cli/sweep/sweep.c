@@ -11,7 +11,7 @@
 static const char HELP[] =
     "usage: mpirun -n N cuprum sweep [OPTION...] TEST [FLAG...]\n"
     "Runs a test such as write_bw, with its flags, from each rank to each other, in rounds that use no rank twice.\n"
-    "In a flag, {local} stands for the rank's number on its machine.\n\n"
+    "In a flag or in --interface, {local} stands for the rank's number on its machine.\n\n"
     "  --interface NAME   meet at this interface's address, as -R needs (default: at the machine's name)\n"
     "  --slow N           name the ranks and links under N percent of the good ones (default 80)\n"
     "  --show FILE        measure nothing, and report these saved results\n" REPORTING_HELP "\nExample:\n"
@@ -154,7 +154,9 @@ static void run_rounds(char *const *words, json_t *results) {
     MPI_Allgather(outcome, OUTCOME_BYTES, MPI_CHAR, outcomes, OUTCOME_BYTES, MPI_CHAR, MPI_COMM_WORLD);
     for (int i = 0; !rank && i < ranks; i++) {
       const int other = partner_of(i, turn / 2), client = (i < other) != turn % 2 ? i : other;
-      if (other >= 0) record(results, *words, all[client].name, all[i + other - client].name, outcomes[i]);
+      const int from =
+          strncmp(*words, "read", strlen("read")) != 0 ? client : i + other - client; /* as the data goes */
+      if (other >= 0) record(results, *words, all[from].name, all[i + other - from].name, outcomes[i]);
     }
   }
   progress_end();
@@ -177,7 +179,7 @@ int main(int argc, char **argv) {
     if (ranks < 2) MPI_Finalize(), fail_usage("a sweep needs two ranks or more. Start it with mpirun or srun");
     for (size_t i = 0; !rank && i < COUNT_OF(reported.saved) && reported.saved[i]; i++)
       check_writable(reported.saved[i]);
-    put_in_local_rank(words);
+    put_in_local_rank(argv + 1);
     run_rounds(words, results);
     MPI_Finalize();
   }

@@ -30,7 +30,7 @@ class OnSoftRoce(Sides):
             self.staying(f"write_bw {memory}", [f"{test} -n 10 {way} {memory}" for test in TESTS for way in ("", "-R")], PEER_MEMORY if kind == "device" else {})
 
     def test_the_flags(self) -> None:
-        bandwidth = ["write_bw -b -q 3 -l 4 -s 100 --report-both", "read_bw -b -q 2 -o 2 -s 65 -Q 7 -t 9", "atomic_bw -q 2 -A CMP_AND_SWAP", "atomic_bw -b -D 1 -t 8", "write_bw -D 1 -t 4 -R -T 32 -q 2"]
+        bandwidth = ["write_bw -b -q 3 -l 4 -s 100 --report-both", "read_bw -b -q 2 -o 2 -s 65 -Q 7 -t 9", "atomic_bw -q 2 -A CMP_AND_SWAP", "atomic_bw -b -D 1 -t 8", "write_bw -D 1 -t 4 -R -T 32 -q 2 -x 1 -m 4096"]
         bandwidth += ["write_bw --write_with_imm -b -s 64 -I 64", "write_bw -c UC -s 1K -m 1024 -x 1 --tclass 4 -S 1", "send_bw -c UD -a", "send_bw -c UC -b -s 9", "send_bw -e -r 8 -s 1K -u 12 -N --perform_warm_up", "send_bw -b -D 1 -s 1K"]
         latency = ["write_lat -s 1 --perform_warm_up", "write_lat -D 1", "write_lat -c UC -s 5000", "write_lat --write_with_imm -e", "send_lat -c UD -d rxe0 -i 1", "read_lat -D 1", "atomic_lat -e"]
         self.staying("write_bw", [f"{words} -n 40" for words in bandwidth + latency], {})
@@ -65,6 +65,15 @@ class OnSoftRoce(Sides):
 
     def test_a_failed_message_is_explained_on_both_sides(self) -> None:
         self.both_say("buffer is smaller than the message", self.both("write_bw", "write_bw", on_server={**PEER_MEMORY, "FAKE_SHORT_REGION": "1"}))
+
+    def test_a_one_sided_test_goes_on_until_it_is_interrupted_and_hears_the_server(self) -> None:
+        for stopped in range(2):
+            server, port = self.serve("write_bw")
+            client = self.start(f"write_bw -c UC -s 64 --run_infinitely -D 1 --output message_rate -p {port} {self.address}")
+            self.assertGreater(float(next(client.stdout or iter(""))), 0)
+            (client, server)[stopped].send_signal(signal.SIGINT)
+            done = self.finish(client)
+            self.assertEqual((done.returncode, "the server failed" in done.stderr), (stopped, bool(stopped)), done.stderr)
 
     def test_a_client_that_stops_ends_a_one_sided_test(self) -> None:
         server, port = self.serve("write_bw --timeout 2")
