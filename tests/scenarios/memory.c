@@ -23,7 +23,9 @@ SCENARIO(reuse_across_streams) {
   CUPR_TRY(cupr_alloc(OWN, on->bytes, NULL, &made->blocks[0]));
   for (size_t i = 1; i < COUNT_OF(made->streams); i++) {
     CUPR_TRY(cupr_stream_create(gpu, NULL, &made->streams[i]));
-    CUPR_TRY(cupr_fill(made->streams[i], made->blocks[0], "x", 1, on->bytes));
+    const size_t part = KIB / COUNT_OF(made->streams),
+                 bytes = i + 1 < COUNT_OF(made->streams) ? part : on->bytes - i * part;
+    CUPR_TRY(cupr_fill(made->streams[i], (char *)made->blocks[0] + i * part, "x", 1, bytes));
   }
   CUPR_TRY(cupr_memory_use(made->streams[1], made->blocks[0]));
   CUPR_TRY(cupr_free(OWN, made->blocks[0]));
