@@ -25,10 +25,10 @@ class OnSoftRoce(Sides):
         self.staying("write_bw", [f"{test} -n 20 {way}" for test in TESTS for way in ("", "-R")], {})
 
     def test_two_cuprums_on_each_kind(self) -> None:
-        """Each test runs on each kind, with -R on half of the kinds. Soft-RoCE can't take managed memory."""
-        for index, kind in enumerate(each for each in KINDS if each != "managed"):
+        for kind in KINDS:
             memory = f"--use_cuda --cuda_mem_type {kind}"
-            self.staying(f"write_bw {memory}", [f"{test} -n 10 {'-R' * ((index + nth) % 2)} {memory}" for nth, test in enumerate(TESTS)], PEER_MEMORY if kind == "device" else {})
+            variables = {"device": PEER_MEMORY, "managed": {"LD_PRELOAD": str(FAKES / "libfake_direct_access.so")}}.get(kind, {})
+            self.staying(f"write_bw {memory}", [f"{test} -n 10 {way} {memory}" for test in TESTS for way in ("", "-R")], variables)
 
     def test_the_flags(self) -> None:
         bandwidth = ["write_bw -b -q 3 -l 4 -s 100 --report-both", "read_bw -b -q 2 -o 2 -s 65 -Q 7 -t 9", "atomic_bw -q 2 -A CMP_AND_SWAP", "atomic_bw -b -D 1 -t 8", "write_bw -D 1 -t 4 -R -T 32 -q 2 -x 1 -m 4096"]
