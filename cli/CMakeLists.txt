@@ -10,7 +10,7 @@ if(NOT jansson_FOUND)
 endif()
 
 # What the command and the sweep share.
-file(GLOB shared CONFIGURE_DEPENDS command.c progress.c results/*.c)
+file(GLOB shared CONFIGURE_DEPENDS common/*.c results/*.c)
 add_library(cuprum_cli OBJECT ${shared})
 target_include_directories(cuprum_cli PUBLIC .)
 target_link_libraries(cuprum_cli PUBLIC cuprum::cuprum PkgConfig::jansson m)

@@ -1,4 +1,4 @@
-/* What the subcommands share: reading arguments, failing, and writing JSON. */
+/* What the subcommands share. The code is in common/. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
@@ -18,9 +18,9 @@ int occupancy_main(int argc, char **argv);
 int rdma_main(int argc, char **argv);
 int sweep_main(int argc, char **argv);
 
+/* fail.c */
 /* The subcommand that is running, for messages. */
 extern const char *command_name;
-
 /* A line on standard error. */
 PRINTF_LIKE(1) void warn(const char *format, ...);
 /* These exit: with 1, and with 2. */
@@ -33,10 +33,10 @@ void must(cupr_status status);
 /* Exits if there is no memory. */
 void *checked(void *allocated);
 
+/* arguments.c */
 /* getopt_long, which exits on --help and on a mistake. `letters` is its list of short options,
  * after a + if options end at the first other word. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options, const char *help);
-
 /* These exit unless the text is in range. A size may be 65536, 64K, 64KiB or 1.5G: units are powers of 1024. */
 uint64_t number_from(const char *flag, const char *text, uint64_t least, uint64_t most);
 uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t most);
@@ -45,18 +45,20 @@ size_t choice_from(const char *flag, const char *text, const char *const *names,
 /* By ordinal, PCI address or UUID. */
 cupr_device *device_from(const char *text);
 
+/* system.c */
+double seconds_now(void);
 /* Exits unless the file could be written. It is not touched. */
 void check_writable(const char *path);
-
 /* The path of a file in this program's folder, from say(). */
 const char *beside_us(const char *name);
 
-bool simulated(void); /* starts the driver */
-double seconds_now(void);
-
+/* text.c */
 /* A text of up to 1 KiB that lasts for this thread's next 63 calls. */
 PRINTF_LIKE(1) const char *say(const char *format, ...);
+/* Outside text, with what is not printable UTF-8 replaced. The result is from malloc. */
+char *printable(const char *text);
 
+/* progress.c */
 /* After the call, SIGTERM, SIGHUP and the first SIGINT only set the flag, and break off a wait. */
 void catch_interrupts(void);
 extern _Atomic bool interrupted;
@@ -65,9 +67,12 @@ PRINTF_LIKE(1) void progress(const char *format, ...);
 void progress_of(size_t done, size_t all);
 void progress_end(void);
 
-/* Outside text, with what is not printable UTF-8 replaced. The result is from malloc. */
-char *printable(const char *text);
-json_t *json_text(const char *text);
+/* json.c */
+/* These take any JSON, and give "" or 0 for what is missing. */
+const char *text_in(const json_t *object, const char *key);
+double number_in(const json_t *object, const char *key);
+bool has(const json_t *object, const char *key); /* and it is not null */
+json_t *json_text(const char *text);             /* made printable */
 void write_json(FILE *out, const json_t *value);
 /* Writes it to standard output, and frees it. */
 void print_json(json_t *value);

@@ -4,6 +4,12 @@
 #include <dlfcn.h>
 #include <string.h>
 
+bool simulated(void) {
+  cupr_driver_info driver;
+  must(cupr_driver_describe(&driver));
+  return driver.simulated;
+}
+
 int attribute_of(const cupr_device *gpu, gpu_attribute which) {
   int value;
   return cupr_device_attribute(gpu, (int)which, &value) ? 0 : value;

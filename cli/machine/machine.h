@@ -45,6 +45,7 @@ typedef enum gpu_attribute {
   GPU_DIRECT_RDMA = 116
 } gpu_attribute;
 
+bool simulated(void); /* starts the driver */
 /* 0 if the driver does not know it. */
 int attribute_of(const cupr_device *gpu, gpu_attribute which);
 cupr_device_info info_of(const cupr_device *gpu);

@@ -5,11 +5,6 @@
 
 #include "command.h"
 
-/* These take any JSON, and give "" or 0 for what is missing. */
-const char *text_in(const json_t *object, const char *key);
-double number_in(const json_t *object, const char *key);
-bool has(const json_t *object, const char *key); /* and it is not null */
-
 json_t *results_new(bool is_simulated);
 /* Exits with a message if it is not a file of results that this version can read. */
 json_t *results_read(const char *path);

@@ -1,0 +1,57 @@
+/* Warnings, and the ways out. */
+#include "command.h"
+
+#include <stdarg.h>
+
+const char *command_name = "";
+
+void (*on_failure)(const char *message);
+
+__attribute__((format(printf, 1, 0))) static char *message_from(const char *format, va_list arguments) {
+  static char *message; /* reachable until exit */
+  char *const earlier = message;
+  if (vasprintf(&message, format, arguments) < 0) fputs("cuprum: out of memory\n", stderr), exit(EXIT_FAILURE);
+  free(earlier);
+  progress_end();
+  fflush(stdout);
+  return message;
+}
+
+void fail(const char *format, ...) {
+  void (*const handler)(const char *) = on_failure;
+  va_list arguments;
+  va_start(arguments, format);
+  const char *const message = message_from(format, arguments);
+  va_end(arguments);
+  on_failure = NULL;
+  if (handler)
+    handler(message);
+  else
+    fprintf(stderr, "cuprum%s%s: %s\n", *command_name ? " " : "", command_name, message);
+  exit(EXIT_FAILURE);
+}
+
+void warn(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fprintf(stderr, "warning: %s\n", message_from(format, arguments));
+  va_end(arguments);
+}
+
+void fail_usage(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *const message = message_from(format, arguments), *const gap = *command_name ? " " : "";
+  va_end(arguments);
+  fprintf(stderr, "cuprum%s%s: %s\nTry 'cuprum%s%s --help'.\n", gap, command_name, message, gap, command_name);
+  exit(EXIT_USAGE);
+}
+
+void must(cupr_status status) {
+  if (status) fail("%s", cupr_error_message());
+}
+
+void *checked(void *allocated) {
+  if (!allocated) fail("out of memory");
+  return allocated;
+}
