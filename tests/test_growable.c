@@ -1,6 +1,9 @@
 /* Blocks that grow in place. */
 #include "support.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 static const size_t FAR_MORE_THAN_IS_USED = 1024 * MIB;
 
 static unsigned char *growable(size_t bytes) {
@@ -47,6 +50,22 @@ TEST(shrinking_and_releasing_wait_for_the_work_and_give_memory_back) {
   cupr_free(stream, last);
 }
 
+static void *shrink_to_half(void *block) { return (void *)(uintptr_t)cupr_memory_resize(block, 32 * MIB); }
+
+TEST(a_block_can_shrink_while_another_thread_resizes_it) {
+  unsigned char *const block = growable(64 * MIB);
+  pthread_t other;
+  void *status;
+  stall(stream);
+  assert_false(pthread_create(&other, NULL, shrink_to_half, block));
+  usleep(5000); /* until it waits for the stream */
+  const cupr_status own = cupr_memory_resize(block, 1);
+  pthread_join(other, &status);
+  OK(own);
+  assert_null(status);
+  cupr_free(stream, block);
+}
+
 TEST(a_failed_growth_changes_nothing_and_the_cache_makes_way) {
   unsigned char *const block = growable(MIB);
   fill_bytes(stream, block, 4, MIB);
@@ -87,5 +106,6 @@ TEST(an_old_driver_says_what_it_lacks) {
 
 RUN_TESTS(CASE(a_block_grows_under_queued_work_and_keeps_its_address_and_bytes),
           CASE(shrinking_and_releasing_wait_for_the_work_and_give_memory_back),
+          CASE(a_block_can_shrink_while_another_thread_resizes_it),
           CASE(a_failed_growth_changes_nothing_and_the_cache_makes_way), CASE(mistaken_resizes_are_refused),
           CASE(an_old_driver_says_what_it_lacks))

@@ -43,6 +43,7 @@ typedef struct segment {
   keep owner;           /* the module of a variable, or the pool of a pool's block */
   size_t most_bytes;    /* of a growable block */
   os_spinlock resizing; /* such a block's sizes stay put while it is held */
+  uint16_t resizers;    /* how many of its holds are those of threads that are resizing it */
 
   /* Live blocks by the granule that they start in, and two levels of bits to find the nearest one below. */
   unsigned granule_shift;

@@ -1,5 +1,4 @@
 /* Blocks that grow in place. The segment is all of the reserved addresses, and the block's `bytes` are those mapped. */
-#include "base/keep.h"
 #include "memory/backing.h"
 #include "memory/dedicated.h"
 #include "memory/index.h"
@@ -44,13 +43,20 @@ static CUresult shrink(block *live, size_t bytes) {
   return CUDA_SUCCESS;
 }
 
-static cupr_status resize(block *live, size_t bytes, bool held_by_others) {
+static bool held_by_others(const block *live) {
+  ledger_lock();
+  const bool held = live->resource.holds > live->segment->resizers;
+  ledger_unlock();
+  return held;
+}
+
+static cupr_status resize(block *live, size_t bytes) {
   const backing *const reserved = &live->segment->memory;
   CUPR_TRY(CHECK(device_barred(reserved->device), "cannot resize a block of GPU %d", reserved->device->ordinal));
   if (bytes > live->segment->most_bytes)
     return REFUSE("cannot grow a block to %zu bytes: it was allocated for at most %zu", bytes,
                   live->segment->most_bytes);
-  if (bytes < live->requested && held_by_others)
+  if (bytes < live->requested && held_by_others(live))
     return REFUSE("cannot shrink a block that a graph, texture or tensor holds. Destroy that, and sync the device");
   return CHECK(bytes < live->requested ? shrink(live, bytes) : WITH_ROOM(reserved->device, grow(live, bytes)),
                "cannot resize a block of GPU %d from %zu to %zu bytes", reserved->device->ordinal, live->requested,
@@ -60,19 +66,20 @@ static cupr_status resize(block *live, size_t bytes, bool held_by_others) {
 cupr_status cupr_memory_resize(void *memory, size_t bytes) {
   CUPR_TRY(CHECK(process_barred(), "cannot resize %p", memory));
   const segment *in;
-  keep kept = {0};
   ledger_lock();
   block *const live = index_block((uintptr_t)memory, &in);
   const bool growable = live && live->address == (uintptr_t)memory && live->segment->memory.source == BACKING_GROWABLE;
-  const bool held_by_others = growable && live->resource.holds, held = growable && keep_add(&kept, &live->resource);
+  if (growable) live->resource.holds++, live->segment->resizers++;
   ledger_unlock();
   if (!growable)
     return REFUSE("cannot resize %p: it is not the start of a live block from cupr_alloc_growable", memory);
-  if (!held) return CHECK(RESULT_NO_HOST_MEMORY, "cannot resize %p", memory);
   os_spin_lock(&live->segment->resizing);
-  const cupr_status status = resize(live, bytes, held_by_others);
+  const cupr_status status = resize(live, bytes);
   os_spin_unlock(&live->segment->resizing);
-  keep_drop(&kept, NULL);
+  ledger_lock();
+  live->resource.holds--, live->segment->resizers--;
+  if (!live->resource.live) resource_let_go_unless_held(&live->resource);
+  ledger_unlock();
   return status;
 }
 
