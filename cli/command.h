@@ -33,10 +33,27 @@ void must(cupr_status status);
 /* Exits if there is no memory. */
 void *checked(void *allocated);
 
+/* options.c */
+enum { LONG_ONLY = 256 };
+
+/* A row with only its help is a heading, and an empty one ends the table. */
+typedef struct option_row {
+  int code;          /* its letter, or a number from LONG_ONLY on */
+  const char *name;  /* NULL if it has only the letter */
+  const char *value; /* as "N", "RC|UC|UD", or "[GPU]" if it may be left out. FILE and FOLDER are completed */
+  const char *help;
+} option_row;
+
+typedef struct usage {
+  const char *summary, *notes; /* the help before and after the options */
+  const option_row *options;
+  bool options_first; /* they end at the first other word */
+} usage;
+
+/* The next option's code, or -1, with optarg and optind as getopt sets them. Exits on --help and on a mistake. */
+int next_option(int argc, char **argv, const usage *of);
+
 /* arguments.c */
-/* getopt_long, which exits on --help and on a mistake. `letters` is its list of short options,
- * after a + if options end at the first other word. */
-int next_option(int argc, char **argv, const char *letters, const struct option *options, const char *help);
 /* These exit unless the text is in range. A size may be 65536, 64K, 64KiB or 1.5G: units are powers of 1024. */
 uint64_t number_from(const char *flag, const char *text, uint64_t least, uint64_t most);
 uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t most);

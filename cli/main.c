@@ -21,12 +21,16 @@ static const struct command {
                 {"sweep", "one of those between every pair of ranks, under mpirun or srun", sweep_main}};
 
 static void print_help(FILE *out) {
-  fputs("usage: cuprum COMMAND [OPTION...]\n\n", out);
+  fputs("usage: cuprum COMMAND [OPTION...]\n"
+        "Tells how fast data reaches a GPU, over PCIe and RDMA.\n\n",
+        out);
   for (const struct command *each = commands; each < commands + COUNT_OF(commands); each++)
     fprintf(out, "  %-12s %s\n", each->name, each->summary);
-  fputs("\nEach command has --help and --json. The exit code is 0 for success, 1 for a failed run or check, and 2 for "
-        "wrong\n"
-        "usage. cuprum --version gives the version.\n",
+  fputs("\nEach command has --help and --json. cuprum --version gives the version.\n\n"
+        "Exit codes:\n"
+        "  0            success\n"
+        "  1            a run or a check failed\n"
+        "  2            wrong usage\n",
         out);
 }
 

@@ -103,6 +103,8 @@ class OverTcp(Sides):
         for words, message in [
             ("write_bw --use-srq", "--use-srq is not an option"),
             ("write_bw -O", "there is no option -O"),
+            ("write_bw --odp -Oa", "there is no option -O"),
+            ("write_bw --all=1", "--all=1 takes no value"),
             ("write_bw -c XRC", "must be RC, UC or UD"),
             ("write_bw -c UD", "-c UD has only the send tests"),
             ("write_bw --transport tcp", "has only send_bw and send_lat"),

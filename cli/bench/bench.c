@@ -5,29 +5,35 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char HELP[] =
-    "usage: cuprum bench [TEST...] [OPTION...]\n"
-    "Measures how fast data moves between the host and each GPU, within a GPU, and between GPUs. It checks every "
-    "byte.\n"
-    "A test is a name or number from --list, as nvbandwidth has them. By default, all run.\n\n"
-    "  -l, --list         list the tests\n"
-    "  -t TEST            the same as TEST; several may have commas between\n"
-    "  -p, --prefix TEXT  the tests whose names start so\n"
-    "  --gpu GPU          a number, PCI address or UUID; may be repeated or have commas (default: all)\n"
-    "  --memory KIND      at the host's end: pinned (default), registered, pageable, managed, device or all\n"
-    "  --hint HINT        for managed and pageable memory: none (default), host, device, read-mostly or all\n"
-    "  --size SIZE        as 65536, 64K, 64KiB or 1.5G (default 512M; with --latency, 8). -b takes MiB\n"
-    "  --sweep            each power of two from 2 bytes up to the size (default 512M; with --latency, 1M)\n"
-    "  --latency          time single copies, from the call until they are seen done\n"
-    "  -i, --samples N    for each figure (default 5; with --latency, 1000)\n"
-    "  --show FILE        measure nothing, and report these saved results\n" REPORTING_HELP
-    "\nGB/s is 10^9 bytes a second. Ctrl-C keeps what has been measured. The exit code is 1 if data arrived wrong, a "
-    "figure\n"
-    "failed --min or --compare, or the run was cut short.\n\n"
+enum { GPU = LONG_ONLY, MEMORY, HINT, SIZE, SWEEP, LATENCY };
+
+// clang-format off
+static const usage USAGE = {
+  .summary = "usage: cuprum bench [TEST...] [OPTION...]\n"
+    "Measures how fast data moves between the host and each GPU, within a GPU, and between GPUs. It checks every\n"
+    "byte. A test is a name or number from --list, as nvbandwidth has them. By default, all run.\n",
+  .options = (const option_row[]){
+    {'l', "list", NULL, "list the tests"},
+    {'t', "testcase", "TEST", "the same as TEST; several may have commas between"},
+    {'p', "prefix", "TEXT", "the tests whose names start so"},
+    {GPU, "gpu", "GPU", "a number, PCI address or UUID; may be repeated or have commas (default: all)"},
+    {MEMORY, "memory", "pinned|registered|pageable|managed|device|all", "the kind at the host's end (default pinned)"},
+    {HINT, "hint", "none|host|device|read-mostly|all", "for managed and pageable memory (default none)"},
+    {SIZE, "size", "SIZE", "as 65536, 64K, 64KiB or 1.5G (default 512M; with --latency, 8)"},
+    {'b', NULL, "N", "the size in MiB"},
+    {SWEEP, "sweep", NULL, "each power of two from 2 bytes up to the size (default 512M; with --latency, 1M)"},
+    {LATENCY, "latency", NULL, "time single copies, from the call until they are seen done"},
+    {'i', "samples", "N", "for each figure (default 5; with --latency, 1000)"},
+    REPORTING_OPTIONS,
+    {'j', NULL, NULL, "the same as --json"},
+    {0}},
+  .notes = "GB/s is 10^9 bytes a second. Ctrl-C keeps what has been measured. The exit code is 1 if data arrived\n"
+    "wrong, a figure failed --min or --compare, or the run was cut short.\n\n"
     "Examples:\n"
     "  cuprum bench --min 80% --save today.json\n"
     "  cuprum bench host_to_device_memcpy_ce --memory all --hint all --sweep --save curves.html\n"
-    "  cuprum bench -p device_to_device --gpu 0,0000:3b:00.0 --compare today.json\n";
+    "  cuprum bench -p device_to_device --gpu 0,0000:3b:00.0 --compare today.json\n"};
+// clang-format on
 
 static request wanted;
 static reporting reported = DEFAULT_REPORTING;
@@ -77,25 +83,8 @@ static _Noreturn void list_tests(void) {
   exit(EXIT_SUCCESS);
 }
 
-/* Returns the file to show, if there is one. */
-static const char *take_arguments(int argc, char **argv) {
-  enum { GPU = 256, MEMORY, HINT, SIZE, SWEEP, LATENCY, SHOW };
-  static const struct option options[] = {{"list", no_argument, NULL, 'l'},
-                                          {"testcase", required_argument, NULL, 't'},
-                                          {"prefix", required_argument, NULL, 'p'},
-                                          {"gpu", required_argument, NULL, GPU},
-                                          {"memory", required_argument, NULL, MEMORY},
-                                          {"hint", required_argument, NULL, HINT},
-                                          {"size", required_argument, NULL, SIZE},
-                                          {"sweep", no_argument, NULL, SWEEP},
-                                          {"latency", no_argument, NULL, LATENCY},
-                                          {"samples", required_argument, NULL, 'i'},
-                                          {"show", required_argument, NULL, SHOW},
-                                          {"help", no_argument, NULL, 'h'},
-                                          REPORTING_OPTIONS,
-                                          {0}};
-  const char *shown = NULL;
-  for (int option; (option = next_option(argc, argv, "lt:p:b:i:j", options, HELP)) != -1;) switch (option) {
+static void take_arguments(int argc, char **argv) {
+  for (int option; (option = next_option(argc, argv, &USAGE)) != -1;) switch (option) {
     case 'l': list_tests();
     case 't': take_each("-t", optarg, take_test); break;
     case 'p': take_each("--prefix", optarg, take_prefix); break;
@@ -107,11 +96,9 @@ static const char *take_arguments(int argc, char **argv) {
     case SIZE: wanted.bytes = size_from("--size", optarg, 1, 1ULL << 44); break;
     case SWEEP: wanted.sweep = true; break;
     case LATENCY: wanted.latency = true; break;
-    case SHOW: shown = optarg; break;
     default: reporting_take(&reported, option == 'j' ? REPORT_JSON : option, optarg);
     }
   while (optind < argc) take_each("a test", argv[optind++], take_test);
-  return shown;
 }
 
 static bool any(const bool *chosen, size_t count) { return memchr(chosen, true, count); }
@@ -183,7 +170,8 @@ static void describe_gpus(void) {
 }
 
 int bench_main(int argc, char **argv) {
-  const char *const shown = take_arguments(argc, argv);
+  take_arguments(argc, argv);
+  const char *const shown = reported.shown;
   cupr_driver_info driver;
   if (!shown) fill_in_defaults();
   results = shown ? results_read(shown) : results_new(simulated());

@@ -1,4 +1,4 @@
-/* Reading options and their values. */
+/* Reading the values of arguments. */
 #include "command.h"
 
 #include <ctype.h>
@@ -6,18 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-int next_option(int argc, char **argv, const char *letters, const struct option *options, const char *help) {
-  char all[128];
-  snprintf(all, sizeof all, "%s:h%s", *letters == '+' ? "+" : "", letters + (*letters == '+'));
-  const int found = getopt_long(argc, argv, all, options, NULL);
-  if (found == 'h') fputs(help, stdout), exit(EXIT_SUCCESS);
-  if (found == ':') fail_usage("%s needs a value", argv[optind - 1]);
-  if (found == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0) fail_usage("there is no option -%c", optopt);
-  if (found == '?')
-    fail_usage(optopt ? "%s takes no value" : "%s is not an option, or not the start of only one", argv[optind - 1]);
-  return found;
-}
 
 static const char *skip_blanks(const char *text) { return text + strspn(text, " \t\r\n"); }
 

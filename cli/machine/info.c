@@ -4,14 +4,17 @@
 
 #include <string.h>
 
-static const char HELP[] = "usage: cuprum info [--json]\n"
-                           "Shows the driver, the compiler, each GPU with its link and its peers, the RDMA cards and "
-                           "how far they are from each\n"
-                           "GPU, and which of cuprum's features are native, work by a fallback or are missing.\n"
-                           "Where CUDA does not work it says why, and the exit code is 1.\n\n"
-                           "Examples:\n"
-                           "  cuprum info\n"
-                           "  cuprum info --json | jq -r '.devices[].pci_address'\n";
+// clang-format off
+static const usage USAGE = {
+  .summary = "usage: cuprum info [--json]\n"
+    "Shows the driver, the compiler, each GPU with its link and its peers, the RDMA cards and how far they are\n"
+    "from each GPU, and which of cuprum's features are native, work by a fallback or are missing.\n",
+  .options = (const option_row[]){{LONG_ONLY, "json", NULL, "write JSON"}, {0}},
+  .notes = "Where CUDA does not work it says why, and the exit code is 1.\n\n"
+    "Examples:\n"
+    "  cuprum info\n"
+    "  cuprum info --json | jq -r '.devices[].pci_address'\n"};
+// clang-format on
 
 static json_t *version_json(int version) { return json_sprintf("%d.%d", version / 1000, version % 1000 / 10); }
 
@@ -135,9 +138,8 @@ static void print_machine(const json_t *machine) {
 }
 
 int info_main(int argc, char **argv) {
-  static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
   bool json = false;
-  while (next_option(argc, argv, "", options, HELP) != -1) json = true;
+  while (next_option(argc, argv, &USAGE) != -1) json = true;
   if (optind < argc) fail_usage("it takes no argument, but was given \"%.40s\"", argv[optind]);
   if (json && cupr_device_count(&(int){0}))
     print_json(json_pack("{so s[]}", "error", json_text(cupr_error_message()), "devices"));

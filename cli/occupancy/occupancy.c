@@ -4,25 +4,31 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char HELP[] =
-    "usage: cuprum occupancy FILE [OPTION...]\n"
+enum { ARCH = LONG_ONLY, GPU, BLOCK, SHARED, REGISTERS, KERNEL, FLAG, JSON };
+
+// clang-format off
+static const usage USAGE = {
+  .summary = "usage: cuprum occupancy FILE [OPTION...]\n"
     "       cuprum occupancy --registers N [OPTION...]\n"
-    "Shows how well each kernel of a .cu, PTX or cubin file fills a multiprocessor, and what limits it. It needs no "
-    "GPU.\n"
-    "Source needs NVRTC, and PTX needs ptxas.\n\n"
-    "  --arch ARCH        sm_50 to sm_121, as sm_90, 90 or 9.0; by default a cubin's own, or else the GPU's\n"
-    "  --gpu GPU          whose architecture to take: a number, PCI address or UUID (default 0)\n"
-    "  --block N          threads in a block (default: the best)\n"
-    "  --shared SIZE      dynamic shared memory for a block, as 4096 or 48K (default 0)\n"
-    "  --registers N      for a thread, in place of a file\n"
-    "  --kernel NAME      only this kernel; a template is given as 'scale<float>'. May be repeated\n"
-    "  -I FOLDER, -D NAME[=VALUE], --flag NVRTC_FLAG\n"
-    "                     for compiling source\n"
-    "  --json             write JSON\n\n"
-    "The exit code is 1 if a kernel can't be launched so.\n\n"
+    "Shows how well each kernel of a .cu, PTX or cubin file fills a multiprocessor, and what limits it. It needs\n"
+    "no GPU. Source needs NVRTC. PTX needs ptxas, on PATH or under CUDA_HOME, CUDA_PATH or /usr/local/cuda.\n",
+  .options = (const option_row[]){
+    {ARCH, "arch", "ARCH", "sm_50 to sm_121, as sm_90, 90 or 9.0; by default a cubin's own, or else the GPU's"},
+    {GPU, "gpu", "GPU", "whose architecture to take: a number, PCI address or UUID (default 0)"},
+    {BLOCK, "block", "N", "threads in a block (default: the best)"},
+    {SHARED, "shared", "SIZE", "dynamic shared memory for a block, as 4096 or 48K (default 0)"},
+    {REGISTERS, "registers", "N", "for a thread, in place of a file"},
+    {KERNEL, "kernel", "NAME", "only this kernel; a template is given as 'scale<float>'. May be repeated"},
+    {'I', NULL, "FOLDER", "where the source's headers are"},
+    {'D', NULL, "NAME[=VALUE]", "a macro for the source"},
+    {FLAG, "flag", "NVRTC_FLAG", "any other flag for compiling it"},
+    {JSON, "json", NULL, "write JSON"},
+    {0}},
+  .notes = "The exit code is 1 if a kernel can't be launched so.\n\n"
     "Examples:\n"
     "  cuprum occupancy kernels.cu --arch sm_90\n"
-    "  cuprum occupancy --arch sm_90 --registers 64 --block 256 --shared 0 --json\n";
+    "  cuprum occupancy --arch sm_90 --registers 64 --block 256 --shared 0 --json\n"};
+// clang-format on
 
 static struct request {
   const char *path, *gpu;
@@ -72,31 +78,22 @@ static const char *target(void) {
 }
 
 static void read_arguments(int argc, char **argv) {
-  static const struct option options[] = {{"arch", required_argument, NULL, 'a'},
-                                          {"gpu", required_argument, NULL, 'g'},
-                                          {"block", required_argument, NULL, 'b'},
-                                          {"shared", required_argument, NULL, 's'},
-                                          {"registers", required_argument, NULL, 'r'},
-                                          {"kernel", required_argument, NULL, 'k'},
-                                          {"flag", required_argument, NULL, 'f'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
   const size_t room = 2 * (size_t)argc + 2;
   request.kernels = checked(calloc(3 * room, sizeof(char *)));
   request.templates = request.kernels + room;
   request.flags = request.templates + room;
-  for (int option; (option = next_option(argc, argv, "I:D:", options, HELP)) != -1;) {
-    if (option == 'a') take_architecture(optarg);
-    if (option == 'g') request.gpu = optarg;
-    if (option == 'b') request.block = (unsigned)number_from("--block", optarg, 1, (uint64_t)BLOCK_SIZES * WARP);
-    if (option == 's') request.shared_bytes = size_from("--shared", optarg, 0, INT32_MAX);
-    if (option == 'r') request.registers = (unsigned)number_from("--registers", optarg, 1, 255);
-    if (option == 'k') append(strchr(optarg, '<') ? request.templates : request.kernels, optarg);
-    if (option == 'I' || option == 'D') append(request.flags, option == 'I' ? "-I" : "-D");
-    if (option == 'I' || option == 'D' || option == 'f') append(request.flags, optarg);
-    request.json |= option == 'j';
-  }
+  for (int option; (option = next_option(argc, argv, &USAGE)) != -1;) switch (option) {
+    case ARCH: take_architecture(optarg); break;
+    case GPU: request.gpu = optarg; break;
+    case BLOCK: request.block = (unsigned)number_from("--block", optarg, 1, (uint64_t)BLOCK_SIZES * WARP); break;
+    case SHARED: request.shared_bytes = size_from("--shared", optarg, 0, INT32_MAX); break;
+    case REGISTERS: request.registers = (unsigned)number_from("--registers", optarg, 1, 255); break;
+    case KERNEL: append(strchr(optarg, '<') ? request.templates : request.kernels, optarg); break;
+    case 'I':
+    case 'D': append(request.flags, option == 'I' ? "-I" : "-D"), append(request.flags, optarg); break;
+    case FLAG: append(request.flags, optarg); break;
+    case JSON: request.json = true;
+    }
   if (argc - optind > 1) fail_usage("give one file at a time. Put quotes around a path that has spaces");
   request.path = optind < argc ? argv[optind] : NULL;
   if (!request.path == !request.registers) fail_usage("give either a file or --registers");

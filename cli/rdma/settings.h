@@ -1,5 +1,5 @@
-/* What a test is, and how this side takes part in it. One table gives the flags, their ranges and the handshake's keys.
- */
+/* What a test is, and how this side takes part in it. One table gives the flags, their ranges, their help and the
+ * handshake's keys. */
 #ifndef CLI_RDMA_SETTINGS_H
 #define CLI_RDMA_SETTINGS_H
 
@@ -27,8 +27,7 @@ typedef struct settings {
   uint64_t gigabits, report_both, cpu_use, output, json, save_json;
 } settings;
 
-/* "write_bw", and so on: the index is twice the verb, plus 1 for latency. */
-extern const char *const test_names[8], *const connection_names[3];
+extern const char *const connection_names[3];
 
 /* Exits on a mistake. argv[0] is the test's name. */
 settings settings_from(int argc, char **argv);

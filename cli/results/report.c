@@ -26,7 +26,9 @@ static char format_of(const char *path) {
 void reporting_take(reporting *wanted, int option, const char *value) {
   double number;
   size_t saved = 0;
-  if (option == REPORT_MIN) {
+  if (option == REPORT_SHOW) {
+    wanted->shown = value;
+  } else if (option == REPORT_MIN) {
     const char *const unit = positive_from("--min", value, "50, 50GB/s, 400Gb/s or 80%", &number);
     const bool share = !strcmp(unit, "%"), bits = !strcmp(unit, "Gb/s");
     if (*unit && !share && !bits && strcmp(unit, "GB/s") != 0)

@@ -31,6 +31,7 @@ const char *link_text(const json_t *device);
 
 /* What a run must reach, and where it goes. */
 typedef struct reporting {
+  const char *shown;         /* saved results to report, in place of a run */
   double least, least_share; /* GB/s, or a share of the limit; 0 for none */
   json_t *earlier;
   const char *earlier_path;
@@ -41,20 +42,26 @@ typedef struct reporting {
   const char *saved[8];
 } reporting;
 
-enum { REPORT_MIN = 512, REPORT_COMPARE, REPORT_TOLERANCE, REPORT_SAVE, REPORT_JSON, REPORT_CSV, REPORT_HTML };
+enum {
+  REPORT_SHOW = 2 * LONG_ONLY,
+  REPORT_MIN,
+  REPORT_COMPARE,
+  REPORT_TOLERANCE,
+  REPORT_SAVE,
+  REPORT_JSON,
+  REPORT_CSV,
+  REPORT_HTML
+};
 // clang-format off
 #define REPORTING_OPTIONS \
-  {"min", required_argument, NULL, REPORT_MIN}, {"compare", required_argument, NULL, REPORT_COMPARE}, \
-  {"tolerance", required_argument, NULL, REPORT_TOLERANCE}, {"save", required_argument, NULL, REPORT_SAVE}, \
-  {"json", no_argument, NULL, REPORT_JSON}, {"csv", no_argument, NULL, REPORT_CSV}, \
-  {"html", no_argument, NULL, REPORT_HTML}
-#define REPORTING_HELP \
-  "  --min RATE         fail below this bandwidth: 50 for GB/s, or 80% of the link's rate\n" \
-  "  --compare FILE     fail where a figure is worse than in these saved results\n" \
-  "  --tolerance N%     how much worse is too much (default 5%)\n" \
-  "  --json, --csv, --html\n" \
-  "                     write that to standard output, in place of the table\n" \
-  "  --save FILE        write a .json, .csv or .html file too. May be repeated\n"
+  {REPORT_SHOW, "show", "FILE", "measure nothing, and report these saved results"}, \
+  {REPORT_MIN, "min", "RATE", "fail below this bandwidth: 50 for GB/s, or 80% of the link's rate"}, \
+  {REPORT_COMPARE, "compare", "FILE", "fail where a figure is worse than in these saved results"}, \
+  {REPORT_TOLERANCE, "tolerance", "N%", "how much worse is too much (default 5%)"}, \
+  {REPORT_JSON, "json", NULL, "write JSON to standard output, in place of the table"}, \
+  {REPORT_CSV, "csv", NULL, "write CSV there"}, \
+  {REPORT_HTML, "html", NULL, "write an HTML page there"}, \
+  {REPORT_SAVE, "save", "FILE", "write a .json, .csv or .html file too. May be repeated"}
 // clang-format on
 #define DEFAULT_REPORTING                                                                                              \
   { .tolerance = 0.05, .format = 't', .write_table = write_text }

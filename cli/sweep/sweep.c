@@ -8,36 +8,36 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char HELP[] =
-    "usage: mpirun -n N cuprum sweep [OPTION...] TEST [FLAG...]\n"
+enum { INTERFACE = LONG_ONLY, SLOW };
+
+// clang-format off
+static const usage USAGE = {
+  .summary = "usage: mpirun -n N cuprum sweep [OPTION...] TEST [FLAG...]\n"
     "Runs a test such as write_bw, with its flags, from each rank to each other, in rounds that use no rank twice.\n"
-    "In a flag or in --interface, {local} stands for the rank's number on its machine.\n\n"
-    "  --interface NAME   meet at this interface's address, as -R needs (default: at the machine's name)\n"
-    "  --slow N           name the ranks and links under N percent of the good ones (default 80)\n"
-    "  --show FILE        measure nothing, and report these saved results\n" REPORTING_HELP "\nExample:\n"
-    "  srun --ntasks-per-node 8 cuprum sweep --save fabric.html write_bw -D 4 --use_cuda={local} -d mlx5_{local}\n";
+    "In a flag or in --interface, {local} stands for the rank's number on its machine.\n",
+  .options = (const option_row[]){
+    {INTERFACE, "interface", "NAME", "meet at this interface's address, as -R needs (default: at the machine's name)"},
+    {SLOW, "slow", "N", "name the ranks and links under N percent of the good ones (default 80)"},
+    REPORTING_OPTIONS,
+    {0}},
+  .options_first = true,
+  .notes = "Example:\n"
+    "  srun --ntasks-per-node 8 cuprum sweep --save fabric.html write_bw -D 4 --use_cuda={local} -d mlx5_{local}\n"};
+// clang-format on
 
 static reporting reported = DEFAULT_REPORTING;
-static const char *interface, *shown;
+static const char *interface;
 static uint64_t slow_percent = 80;
 static int rank, ranks;
 
 /* Returns the test's words. */
 static char **take_arguments(int argc, char **argv) {
-  enum { INTERFACE = 256, SLOW, SHOW };
-  static const struct option options[] = {{"interface", required_argument, NULL, INTERFACE},
-                                          {"slow", required_argument, NULL, SLOW},
-                                          {"show", required_argument, NULL, SHOW},
-                                          {"help", no_argument, NULL, 'h'},
-                                          REPORTING_OPTIONS,
-                                          {0}};
-  for (int option; (option = next_option(argc, argv, "+", options, HELP)) != -1;) switch (option) {
+  for (int option; (option = next_option(argc, argv, &USAGE)) != -1;) switch (option) {
     case INTERFACE: interface = optarg; break;
     case SLOW: slow_percent = number_from("--slow", optarg, 0, 100); break;
-    case SHOW: shown = optarg; break;
     default: reporting_take(&reported, option, optarg);
     }
-  if (!shown && (optind == argc || (!strstr(argv[optind], "_bw") && !strstr(argv[optind], "_lat"))))
+  if (!reported.shown && (optind == argc || (!strstr(argv[optind], "_bw") && !strstr(argv[optind], "_lat"))))
     fail_usage("name a test, such as write_bw");
   static const char *const ours[] = {"--run_inf",      "--stay",     "--json", "--output",
                                      "--report_gbits", "--out_json", "-p",     "--port"};
@@ -168,6 +168,7 @@ int main(int argc, char **argv) {
   static json_t *results;
   command_name = "sweep";
   char **const words = take_arguments(argc, argv);
+  const char *const shown = reported.shown;
   reported.write_table = write_matrix;
   results = shown ? results_read(shown) : results_new(false);
   if (shown) {
