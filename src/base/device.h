@@ -33,6 +33,7 @@ cupr_device *device_at(int ordinal);
 /* For a question that needs some context: a device that has one, if any does. */
 cupr_device *device_in_use(void);
 
+static inline uint64_t device_bit(const cupr_device *device) { return 1ULL << device->ordinal; }
 /* 90 for sm_90. */
 static inline int device_architecture(const cupr_device *device) {
   return 10 * device->info.major + device->info.minor;

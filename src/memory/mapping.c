@@ -2,8 +2,6 @@
  * kept in a list. */
 #include "memory/mapping.h"
 
-#include <cuprum/peer.h>
-
 /* Mapping costs 40 us a piece whatever its size: 2.6 ms for 1 GiB in pieces of 16 MiB, and 21 ms in pieces of 2.
  * Larger ones leave too much of a mix of sizes in gaps that hold no whole piece. */
 static const size_t LARGEST_PIECE = 16 * MIB, PIECES_IN_A_GPU = 2048;
@@ -25,8 +23,6 @@ size_t mapping_piece(const cupr_device *device) {
   while (bytes && 2 * bytes <= min_size(LARGEST_PIECE, device->info.total_bytes / PIECES_IN_A_GPU)) bytes *= 2;
   return bytes;
 }
-
-static uint64_t bit_of(const cupr_device *device) { return 1ULL << device->ordinal; }
 
 static CUresult grant(uintptr_t address, size_t bytes, uint64_t readers) {
   CUmemAccessDesc access[MAX_DEVICES];
@@ -78,7 +74,7 @@ static piece *piece_holding(uintptr_t address) {
 static CUresult move(const cupr_device *device, uintptr_t to, piece *from) {
   CUresult result = map_memory((piece){NULL, device, to, from->bytes, from->memory, true});
   if (result) return result;
-  if ((result = grant(to, from->bytes, bit_of(device) | device->reached_by))) return unmap(to, from->bytes), result;
+  if ((result = grant(to, from->bytes, device_bit(device) | device->reached_by))) return unmap(to, from->bytes), result;
   pieces->moved = false;
   from->moved = true;
   return CUDA_SUCCESS;
@@ -88,7 +84,7 @@ static CUresult map(const cupr_device *device, uintptr_t address, size_t bytes, 
   CUresult result = CUDA_SUCCESS;
   for (size_t at = 0; at < bytes && !result; at += piece_bytes)
     result = map_piece(device, address + at, min_size(piece_bytes, bytes - at));
-  if (!result) result = grant(address, bytes, bit_of(device) | device->reached_by);
+  if (!result) result = grant(address, bytes, device_bit(device) | device->reached_by);
   if (result) unmap(address, bytes);
   return result;
 }
@@ -121,63 +117,12 @@ uintptr_t mapping_round_up(uintptr_t address) {
   return address;
 }
 
-static CUresult open_to(const cupr_device *reader, cupr_device *owner) {
-  int can = 0;
-  CUresult result = cu.cuDeviceCanAccessPeer(&can, reader->handle, owner->handle);
-  if (!result) result = can ? cu.cuCtxEnablePeerAccess(owner->context, 0) : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-  if (result == CUDA_ERROR_PEER_ACCESS_UNSUPPORTED) owner->closed_to |= bit_of(reader);
-  if (result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) result = CUDA_SUCCESS;
+static CUresult admit(const cupr_device *reader, cupr_device *owner) {
+  CUresult result = CUDA_SUCCESS;
   for (const piece *each = pieces; each && !result; each = each->next)
-    if (each->device == owner) result = grant(each->address, each->bytes, bit_of(reader));
-  if (!result) owner->reached_by |= bit_of(reader);
+    if (each->device == owner) result = grant(each->address, each->bytes, device_bit(reader));
+  if (!result) owner->reached_by |= device_bit(reader);
   return result;
 }
 
-SLOW_PATH CUresult peer_open(cupr_device *reader, cupr_device *owner) {
-  if (reader == owner || owner->reached_by & bit_of(reader)) return CUDA_SUCCESS;
-  if (owner->closed_to & bit_of(reader)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-  const CUresult has_context = IN_CONTEXT(owner, CUDA_SUCCESS);
-  return has_context ? has_context : LOCKED_ON(reader, open_to(reader, owner));
-}
-
-CUresult peer_open_pool(const cupr_device *reader, cupr_pool *from) {
-  const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, reader->handle}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  int can = 0;
-  if (reader == from->device || from->reached_by & bit_of(reader)) return CUDA_SUCCESS;
-  CUresult result = cu.cuDeviceCanAccessPeer(&can, reader->handle, from->device->handle);
-  if (!result)
-    result = can ? ON_DEVICE(from->device, cu.cuMemPoolSetAccess(from->handle, &access, 1))
-                 : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-  if (!result) from->reached_by |= bit_of(reader);
-  return result;
-}
-
-void peers_connect(cupr_device *one, cupr_device *other) {
-  peer_open(one, other);
-  peer_open(other, one);
-}
-
-cupr_status cupr_peer_enable(cupr_device *device, cupr_device *peer) {
-  NEED(device);
-  NEED(peer);
-  return CHECK(process_barred() ? process_barred() : peer_open(device, peer), "cannot let GPU %d reach GPU %d",
-               device->ordinal, peer->ordinal);
-}
-
-cupr_status cupr_peer_describe(const cupr_device *device, const cupr_device *peer, cupr_peer_info *info) {
-  NEED_OUTPUT(info);
-  NEED(device);
-  NEED(peer);
-  const bool same = device == peer;
-  int can = same, atomics = same, rank = 0;
-  CUresult result = process_barred();
-  if (!result && !same) result = cu.cuDeviceCanAccessPeer(&can, device->handle, peer->handle);
-  if (!result && !same && can)
-    result = cu.cuDeviceGetP2PAttribute(&atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device->handle,
-                                        peer->handle);
-  if (!result && !same && can)
-    result = cu.cuDeviceGetP2PAttribute(&rank, CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, device->handle, peer->handle);
-  CUPR_TRY(CHECK(result, "cannot ask how GPU %d reaches GPU %d", device->ordinal, peer->ordinal));
-  *info = (cupr_peer_info){can, same || peer->reached_by & bit_of(device), atomics, rank, {0}};
-  return CUPR_OK;
-}
+CUresult mapping_admit(cupr_device *reader, cupr_device *owner) { return LOCKED_ON(reader, admit(reader, owner)); }

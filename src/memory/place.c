@@ -1,7 +1,7 @@
 #include "memory/place.h"
 
 #include "memory/index.h"
-#include "memory/mapping.h"
+#include "memory/peers.h"
 #include "os/pages.h"
 
 const char *kind_name(cupr_memory_kind kind) {
