@@ -15,7 +15,7 @@ enum { SLACK_SHARE_OF_PEAK = 5, PIPELINE_DEPTH = 4, BACKLOG_SHARE_OF_GPU = 8 };
 static const size_t HARMLESS_SLACK = 256 * MIB;
 
 static cupr_status check_options(const cupr_memory_options *options) {
-  if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
+  CUPR_TRY(kind_check(options->kind));
   if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY)
     return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
   if (options->hint && options->kind != CUPR_MEMORY_MANAGED && options->kind != CUPR_MEMORY_PAGEABLE)
@@ -276,30 +276,4 @@ SLOW_PATH CUresult cache_trim_idle(cupr_device *device) { return trim_pools(devi
 cupr_status cupr_memory_trim(cupr_device *device) {
   NEED(device);
   return CHECK(cache_trim(device), "cannot trim the memory of GPU %d", device->ordinal);
-}
-
-cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, size_t bytes) {
-  NEED(device);
-  if ((unsigned)kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)kind);
-  account *const owner = process_barred() ? NULL : account_of(device, kind, true);
-  if (!owner) return CHECK(process_barred() ? process_barred() : RESULT_NO_HOST_MEMORY, "cannot set a limit");
-  ledger_lock();
-  owner->stats.limit_bytes = bytes;
-  const bool over = bytes && owner->stats.held_bytes > bytes;
-  ledger_unlock();
-  return over ? cupr_memory_trim(device) : CUPR_OK;
-}
-
-cupr_status cupr_memory_statistics(cupr_device *device, cupr_memory_kind kind, cupr_memory_stats *stats) {
-  NEED_OUTPUT(stats);
-  NEED(device);
-  if ((unsigned)kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)kind);
-  CUPR_TRY(CHECK(process_barred(), "cannot read the allocator's figures"));
-  const account *const owner = account_of(device, kind, false);
-  if (!owner) return CUPR_OK;
-  ledger_lock();
-  *stats = owner->stats;
-  stats->cached_bytes = stats->held_bytes - owner->live_bytes;
-  ledger_unlock();
-  return CUPR_OK;
 }

@@ -3,49 +3,9 @@
 #include "memory/arena.h"
 #include "memory/backing.h"
 #include "memory/index.h"
-#include "memory/mapping.h"
 #include "memory/pool.h"
 
 static const size_t SEGMENT_UNIT = 2 * MIB;
-
-enum { SMALL_GRANULE_SHIFT = 8, LARGE_GRANULE_SHIFT = 14 };
-
-SLOW_PATH static account *open_account(cupr_device *device, cupr_memory_kind kind, _Atomic(account *) *slot) {
-  account *existing = NULL;
-  account *const made = calloc(1, sizeof *made);
-  if (!made) return NULL;
-  made->device = device;
-  made->kind = kind;
-  made->small.account = made->large.account = made;
-  made->small.waiting.keeps_apart = made->large.waiting.keeps_apart = true;
-  made->small.granule_shift = SMALL_GRANULE_SHIFT;
-  made->large.granule_shift = LARGE_GRANULE_SHIFT;
-  if (kind == CUPR_MEMORY_DEVICE) made->large.piece = mapping_piece(device);
-  if (atomic_compare_exchange_strong(slot, &existing, made)) return made;
-  free(made);
-  return existing;
-}
-
-account *account_of(cupr_device *device, cupr_memory_kind kind, bool create) {
-  static _Atomic(account *) accounts[MAX_DEVICES][MEMORY_KINDS];
-  _Atomic(account *) *const slot = &accounts[device->ordinal][kind];
-  account *const existing = *slot;
-  return existing || !create ? existing : open_account(device, kind, slot);
-}
-
-bool account_charge(account *owner, size_t bytes) {
-  ledger_lock();
-  const bool allowed = !owner->stats.limit_bytes || owner->stats.held_bytes + bytes <= owner->stats.limit_bytes;
-  if (allowed) owner->stats.held_bytes += bytes;
-  ledger_unlock();
-  return allowed;
-}
-
-void account_refund(account *owner, size_t bytes) {
-  ledger_lock();
-  owner->stats.held_bytes -= bytes;
-  ledger_unlock();
-}
 
 static CUresult add_segment(pool *in, size_t bytes, block **grown) {
   account *const owner = in->account;

@@ -7,6 +7,7 @@
 #ifndef MEMORY_POOL_H
 #define MEMORY_POOL_H
 
+#include "memory/account.h"
 #include "memory/heap.h"
 
 typedef struct pool {
@@ -19,22 +20,15 @@ typedef struct pool {
   size_t stream_slots;
 } pool;
 
-typedef struct account {
+struct account {
   cupr_device *device;
   cupr_memory_kind kind;
   pool small, large; /* kept apart, so that a small block that lives long never pins a large range */
   cupr_memory_stats stats;
   size_t live_bytes; /* of whole blocks */
-} account;
+};
 
-/* Needs no lock. NULL if it does not exist and `create` is false, or without memory. */
-account *account_of(cupr_device *device, cupr_memory_kind kind, bool create);
-
-/* Ledger not held. Counts bytes as held before the driver is asked for them. False if they would pass the limit. */
-bool account_charge(account *owner, size_t bytes);
-void account_refund(account *owner, size_t bytes);
-
-/* The ledger is held for the rest, unless a comment says otherwise. */
+/* The ledger is held for these, unless a comment says otherwise. */
 
 static inline heap *pool_heap_of(const pool *in, const timeline *line) {
   return line && line->serial < in->stream_slots ? in->of_streams[line->serial] : NULL;
