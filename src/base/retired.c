@@ -67,7 +67,7 @@ SLOW_PATH static CUresult collect(const cupr_device *device, bool only_prompt, b
     if (wait)
       uses_await(&pending); /* what can't be waited for stays retired */
     else
-      for (uint32_t i = 0; i < pending.count; i++) timeline_poll(uses_of(&pending)[i].timeline, false);
+      uses_poll(&pending);
     result = dispose_ready(device, only_prompt, &pending);
   }
   uses_clear(&pending);

@@ -47,3 +47,7 @@ CUresult uses_await(use_set *set) {
   }
   return first;
 }
+
+void uses_poll(use_set *set) {
+  for (uint32_t i = 0; i < set->count; i++) timeline_poll(uses_of(set)[i].timeline, false);
+}

@@ -48,6 +48,8 @@ static inline void uses_clear(use_set *set) {
 
 /* Ledger not held: the set is the caller's own. Waits on the host for each use, and returns the first failure. */
 CUresult uses_await(use_set *set);
+/* The same, but only finds out what it can without waiting. */
+void uses_poll(use_set *set);
 
 /* Something that queued work keeps alive: a block, a module, an event, a graph, or a host call's data. */
 typedef struct resource {

@@ -155,9 +155,8 @@ void cache_blockers(const cache_request *request, const timeline *line, bool all
 /* Ledger held, and released on failure. Takes the block from the user, and completes its uses: the freeing stream's,
  * if there is one, and whatever other code has queued on the stream that it was allocated on. */
 static cupr_status take_back(const void *memory, timeline *line, block **taken) {
-  const segment *in;
-  block *const given = index_block((uintptr_t)memory, &in);
-  if (!given || given->address != (uintptr_t)memory || given->segment->memory.source == BACKING_VARIABLE) {
+  block *const given = index_block_given_as(memory);
+  if (!given || given->segment->memory.source == BACKING_VARIABLE) {
     ledger_unlock();
     place_explain_bad_free(memory);
     return CUPR_ERR_ARGUMENT;
@@ -247,8 +246,10 @@ static CUresult trim_pool(pool *in, bool wait) {
   ledger_lock();
   pool_blockers(in, NULL, 0, &blockers);
   ledger_unlock();
-  if (wait) uses_await(&blockers); /* what can't be waited for stays cached */
-  for (uint32_t i = 0; i < blockers.count && !wait; i++) timeline_poll(uses_of(&blockers)[i].timeline, false);
+  if (wait)
+    uses_await(&blockers); /* what can't be waited for stays cached */
+  else
+    uses_poll(&blockers);
   uses_clear(&blockers);
   ledger_lock();
   pool_sweep(in, NULL, 0, true);

@@ -65,10 +65,9 @@ static cupr_status resize(block *live, size_t bytes) {
 
 cupr_status cupr_memory_resize(void *memory, size_t bytes) {
   CUPR_TRY(CHECK(process_barred(), "cannot resize %p", memory));
-  const segment *in;
   ledger_lock();
-  block *const live = index_block((uintptr_t)memory, &in);
-  const bool growable = live && live->address == (uintptr_t)memory && live->segment->memory.source == BACKING_GROWABLE;
+  block *const live = index_block_given_as(memory);
+  const bool growable = live && live->segment->memory.source == BACKING_GROWABLE;
   if (growable) live->resource.holds++, live->segment->resizers++;
   ledger_unlock();
   if (!growable)

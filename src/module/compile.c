@@ -164,6 +164,10 @@ static int architecture_in(const char *name) {
   return (length == 2 || length == 3) && ends ? (int)strtol(digits, NULL, 10) : 0;
 }
 
+static compiler_wish wish_for(const cupr_device *device) {
+  return (compiler_wish){device_architecture(device), driver.own_version};
+}
+
 static cupr_status plan(cupr_device *device, request *job) {
   cupr_compile_options *const options = &job->options;
   const int named = options->architecture ? architecture_in(options->architecture) : 0;
@@ -176,7 +180,7 @@ static cupr_status plan(cupr_device *device, request *job) {
     return REFUSE("cannot compile %s: both the options and a flag name an architecture", options->name);
   for (const cupr_header *header = options->headers; header && header->name; header++)
     if (!header->text) return REFUSE("the header %s has no text", header->name);
-  job->wish = device ? (compiler_wish){device_architecture(device), driver.own_version} : (compiler_wish){named, 0};
+  job->wish = device ? wish_for(device) : (compiler_wish){named, 0};
   CUPR_TRY(process_compile_settings(&job->settings));
   const compile_settings *const chosen = &job->settings;
   job->cache =
@@ -237,7 +241,7 @@ cupr_status cupr_compiler_describe(const cupr_device *device, cupr_compiler_info
   compile_settings chosen;
   const toolchain *tools;
   CUPR_TRY(process_compile_settings(&chosen));
-  CUPR_TRY(toolchain_find(chosen.nvrtc, (compiler_wish){device_architecture(device), driver.own_version}, &tools));
+  CUPR_TRY(toolchain_find(chosen.nvrtc, wish_for(device), &tools));
   *info = (cupr_compiler_info){tools->nvrtc.version, tools->nvrtc.path, tools->nvrtc.cubin, {0}};
   return CUPR_OK;
 }

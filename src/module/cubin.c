@@ -116,10 +116,8 @@ static bool find_kernels(const cubin *file, signature **list) {
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & ENTRY_FLAG) || !symbol.st_shndx) continue;
     const char *const name = name_in(file, file->symbols.sh_link, symbol.st_name);
     const Elf64_Shdr code = section_at(file, symbol.st_shndx);
-    signature **link = list;
-    while (*link && strcmp((*link)->facts.symbol, name) != 0) link = &(*link)->next;
-    if (!*link && !(*link = signature_new(name, strlen(name)))) return false;
-    cupr_kernel_info *const facts = &(file->kernels[i] = *link)->facts;
+    if (!(file->kernels[i] = signature_find_or_add(list, name))) return false;
+    cupr_kernel_info *const facts = &file->kernels[i]->facts;
     facts->architecture = (int)((file->header.e_ident[EI_ABIVERSION] >= NEWER_ABI ? flags >> 8 : flags) & 0xff);
     facts->registers = code.sh_info >> 24;
     facts->barriers = code.sh_flags >> 20 & 0x1f;

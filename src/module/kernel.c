@@ -119,11 +119,16 @@ static CUresult learn_limits(cupr_kernel *kernel) {
   return renew_best_block(kernel);
 }
 
+static cupr_kernel *kernel_with(const cupr_module *module, CUfunction handle) {
+  cupr_kernel *kernel = module->kernels;
+  while (kernel && kernel->handle != handle) kernel = kernel->next;
+  return kernel;
+}
+
 CUresult kernel_find_or_add(cupr_module *module, CUfunction handle, const char *symbol, const signature *declared,
                             cupr_kernel **kernel) {
   static _Atomic uint64_t last_serial;
-  for (*kernel = module->kernels; *kernel; *kernel = (*kernel)->next)
-    if ((*kernel)->handle == handle) return CUDA_SUCCESS;
+  if ((*kernel = kernel_with(module, handle))) return CUDA_SUCCESS;
   cupr_kernel *const made = calloc(1, sizeof *made);
   if (!made || !(made->own = signature_new(symbol, strlen(symbol)))) return free(made), RESULT_NO_HOST_MEMORY;
   made->module = module;
@@ -170,8 +175,7 @@ const char *kernel_name_in(resource *any, CUfunction handle) {
   if (!resource_is(any, module_dispose)) return NULL;
   cupr_module *const module = (cupr_module *)any;
   os_mutex_lock(&module->lock);
-  const cupr_kernel *kernel = module->kernels;
-  while (kernel && kernel->handle != handle) kernel = kernel->next;
+  const cupr_kernel *const kernel = kernel_with(module, handle);
   os_mutex_unlock(&module->lock);
   return kernel ? kernel->name : NULL;
 }

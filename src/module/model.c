@@ -94,7 +94,7 @@ cupr_occupancy model_best_block(const architecture *gpu, const cupr_kernel_info 
   cupr_occupancy best = {0};
   for (size_t whole_warps = round_up(most, WARP_THREADS); whole_warps; whole_warps -= WARP_THREADS) {
     const unsigned block = (unsigned)min_size(whole_warps, most);
-    const size_t shared = options->shared_for ? options->shared_for(block, options->data) : options->shared_bytes;
+    const size_t shared = model_shared_bytes(options, block);
     const cupr_occupancy tried = model_occupancy(gpu, kernel, carveout, block, shared);
     if (tried.blocks_per_multiprocessor * block > best.blocks_per_multiprocessor * best.block) best = tried;
   }

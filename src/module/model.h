@@ -23,6 +23,10 @@ static inline bool model_out_of_bounds(const cupr_kernel_info *kernel, unsigned 
          (kernel->exact_threads && block != kernel->exact_threads);
 }
 
+static inline size_t model_shared_bytes(const cupr_occupancy_options *options, unsigned block) {
+  return options->shared_for ? options->shared_for(block, options->data) : options->shared_bytes;
+}
+
 /* All but the grid. `carveout` is the percentage of shared memory that the kernel prefers to have. */
 cupr_occupancy model_occupancy(const architecture *gpu, const cupr_kernel_info *kernel, int carveout, unsigned block,
                                size_t dynamic_shared);

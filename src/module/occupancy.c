@@ -22,10 +22,6 @@ const char *cupr_limit_name(cupr_limit limit) {
     if (!(block)) return REFUSE("%s: a block needs at least one thread", __func__);                                    \
   } while (0)
 
-static size_t shared_of(const cupr_occupancy_options *options, unsigned block) {
-  return options->shared_for ? options->shared_for(block, options->data) : options->shared_bytes;
-}
-
 static unsigned flags_of(const cupr_occupancy_options *options) {
   return options->no_caching_override ? CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE : 0;
 }
@@ -45,7 +41,7 @@ static CUresult measure(cupr_kernel *kernel, unsigned block, const cupr_occupanc
                         cupr_occupancy *found) {
   const cupr_device *const device = kernel->module->device;
   const architecture *const gpu = architecture_numbered(device_architecture(device));
-  const size_t shared = shared_of(options, block);
+  const size_t shared = model_shared_bytes(options, block);
   unsigned blocks;
   const CUresult result = count_blocks(kernel, block, shared, flags_of(options), &blocks);
   if (result) return result;
@@ -61,7 +57,7 @@ static CUresult measure(cupr_kernel *kernel, unsigned block, const cupr_occupanc
 /* The driver's callback takes no data. */
 static _Thread_local const cupr_occupancy_options *asking;
 
-static size_t ask_user(int block) { return min_size(shared_of(asking, (unsigned)block), INT_MAX / 2); }
+static size_t ask_user(int block) { return min_size(model_shared_bytes(asking, (unsigned)block), INT_MAX / 2); }
 
 static CUresult find_best(cupr_kernel *kernel, const cupr_occupancy_options *options, cupr_occupancy *found) {
   const cupr_occupancy_options *const outer = asking;
@@ -178,7 +174,7 @@ cupr_status cupr_kernel_clusters(cupr_kernel *kernel, unsigned block, unsigned c
   CUPR_TRY(device_check_feature(kernel->module->device, CUPR_FEATURE_CLUSTERS));
   if (cluster && kernel->cluster_blocks && cluster != kernel->cluster_blocks)
     return REFUSE("%s was compiled for clusters of %u blocks, not %u", kernel->name, kernel->cluster_blocks, cluster);
-  const size_t shared = shared_of(options, block);
+  const size_t shared = model_shared_bytes(options, block);
   if (block > kernel->max_threads || shared > kernel->max_shared_bytes) return CUPR_OK;
   return ASK(kernel, count_clusters(kernel, block, cluster, shared, clusters));
 }
@@ -201,7 +197,7 @@ cupr_status cupr_model_occupancy(const cupr_kernel_info *kernel, unsigned block,
   TAKE_OCCUPANCY_OPTIONS(options);
   const architecture *gpu;
   CUPR_TRY(find_architecture(kernel, &gpu));
-  *occupancy = model_occupancy(gpu, kernel, NO_CARVEOUT, block, shared_of(options, block));
+  *occupancy = model_occupancy(gpu, kernel, NO_CARVEOUT, block, model_shared_bytes(options, block));
   return CUPR_OK;
 }
 

@@ -118,6 +118,11 @@ signature *signature_new(const char *symbol, size_t length) {
   return made;
 }
 
+signature *signature_find_or_add(signature **list, const char *symbol) {
+  while (*list && strcmp((*list)->facts.symbol, symbol) != 0) list = &(*list)->next;
+  return *list ? *list : (*list = signature_new(symbol, strlen(symbol)));
+}
+
 bool signature_resize(signature *kernel, uint32_t count) {
   parameter *const resized = realloc(kernel->parameters, (count + 1) * sizeof *resized);
   if (!resized) return false;

@@ -31,6 +31,8 @@ typedef struct signature {
 
 /* With no parameters. NULL without memory. */
 signature *signature_new(const char *symbol, size_t length);
+/* A new one goes at the end. NULL without memory. */
+signature *signature_find_or_add(signature **list, const char *symbol);
 /* New parameters are zero. False without memory. */
 bool signature_resize(signature *kernel, uint32_t count);
 void signatures_free(signature *list);

@@ -13,8 +13,7 @@ enum { LISTED_BYTES = 300 };
 static CUresult add_listed(CUfunction handle, signature **list) {
   const char *symbol;
   const CUresult result = cu.cuFuncGetName(&symbol, handle);
-  while (*list && !result && strcmp((*list)->facts.symbol, symbol) != 0) list = &(*list)->next;
-  return result || *list || (*list = signature_new(symbol, strlen(symbol))) ? result : RESULT_NO_HOST_MEMORY;
+  return result || signature_find_or_add(list, symbol) ? result : RESULT_NO_HOST_MEMORY;
 }
 
 static CUresult ask_for_list(cupr_module *module) {

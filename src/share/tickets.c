@@ -55,16 +55,15 @@ static cupr_status explain_import(CUresult result, const ticket_contents *conten
 
 static cupr_status find_shareable(const void *memory, backing *whole, ticket_contents *contents) {
   CUPR_TRY(CHECK(process_barred(), "cannot export %p", memory));
-  const segment *in;
   ledger_lock();
-  const block *const live = index_block((uintptr_t)memory, &in);
-  const bool starts = live && live->address == (uintptr_t)memory, shareable = starts && live->segment->shareable;
+  const block *const live = index_block_given_as(memory);
+  const bool shareable = live && live->segment->shareable;
   if (shareable) {
     *whole = live->segment->memory;
     *contents = (ticket_contents){.offset = live->address - whole->base, .bytes = live->requested};
   }
   ledger_unlock();
-  if (!starts) return REFUSE("cannot export %p: it is not the start of a live block of cuprum's", memory);
+  if (!live) return REFUSE("cannot export %p: it is not the start of a live block of cuprum's", memory);
   return shareable
              ? CUPR_OK
              : REFUSE(
