@@ -55,6 +55,9 @@ typedef struct result_meaning {
 
 const result_meaning *result_meaning_of(CUresult result);
 
+/* For a public constant that goes to the driver as it is, or comes from it. */
+#define SAME_NUMBER(ours, cudas) _Static_assert((int)(ours) == (cudas), #ours " must be " #cudas)
+
 /* For "%d.%d". */
 #define VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10
 

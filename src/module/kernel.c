@@ -217,6 +217,8 @@ cupr_status cupr_kernel_set_attribute(cupr_kernel *kernel, int attribute, int va
                "cannot set attribute %d of %s to %d", attribute, kernel->name, value);
 }
 
+SAME_NUMBER(CUPR_PREFER_EQUAL, CU_FUNC_CACHE_PREFER_EQUAL);
+
 /* Where shared memory is carved out of the cache, the driver reads a preference as one of these carveouts. */
 static CUresult prefer(cupr_kernel *kernel, cupr_cache_preference preference) {
   static const int carveouts[] = {NO_CARVEOUT, 100, 0, 50};
