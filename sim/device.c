@@ -4,8 +4,6 @@
 #include "memory.h"
 #include "module/model.h"
 
-#include <string.h>
-
 enum { CONTEXT_STACK = 64 };
 
 static _Thread_local CUcontext stack[CONTEXT_STACK];

@@ -1,7 +1,6 @@
 #include "memory/texture.h"
 
 #include "memory/array.h"
-#include "memory/cache.h"
 #include "memory/place.h"
 
 #include <string.h>

@@ -12,7 +12,8 @@ bool image_add_signatures(const cupr_image *image, signature **list) {
   return image->info.format != CUPR_IMAGE_CUBIN || cubin_add_signatures(image->code, image->info.bytes, list);
 }
 
-cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *what, cupr_image **image) {
+/* Takes over the code, whether it succeeds or not. `ptx` is what a cubin was made from, or NULL. */
+static cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *what, cupr_image **image) {
   const size_t mark = code ? (size_t)(skip_byte_order_mark(code) - code) : 0;
   if (mark) memmove(code, code + mark, (bytes -= mark) + 1);
   cupr_image_format format = CUPR_IMAGE_PTX;

@@ -18,8 +18,6 @@ struct cupr_image {
   signature *kernels; /* from its PTX, its cubin, or both */
 };
 
-/* Takes over the code, whether it succeeds or not. `ptx` is what a cubin was made from, or NULL. */
-cupr_status image_make(char *code, size_t bytes, const char *ptx, const char *what, cupr_image **image);
 /* Lists the image's kernels once more, onto the end of a list. False without memory. */
 bool image_add_signatures(const cupr_image *image, signature **list);
 /* The symbol for a name expression, however it is spaced and with or without its ampersand. NULL if it is not listed.

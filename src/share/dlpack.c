@@ -3,7 +3,6 @@
 #include "stream/capture.h"
 
 #include <cuprum/dlpack.h>
-#include <string.h>
 
 #ifdef HAVE_DLPACK
 #include <dlpack/dlpack.h>
