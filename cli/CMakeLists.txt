@@ -36,6 +36,8 @@ set_target_properties(cuprum_command PROPERTIES OUTPUT_NAME cuprum INSTALL_RPATH
 target_link_libraries(cuprum_command PRIVATE cuprum_cli ${optional} Threads::Threads ${CMAKE_DL_LIBS})
 cuprum_embed(cuprum_command memory/kernels.cu memory/kernels.ptx memory/pattern.h)
 install(TARGETS cuprum_command)
+install(FILES manual/cuprum.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES manual/completion.bash DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions" RENAME cuprum)
 
 if(rdma_FOUND)
   find_package(MPI QUIET COMPONENTS C)
