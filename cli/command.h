@@ -16,13 +16,14 @@ int info_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int occupancy_main(int argc, char **argv);
 int rdma_main(int argc, char **argv);
-int sweep_main(int argc, char **argv);
 
 /* fail.c */
 /* The subcommand that is running, for messages. */
 extern const char *command_name;
 /* A line on standard error. */
 PRINTF_LIKE(1) void warn(const char *format, ...);
+/* What fail() prints, for an on_failure that wants it too. */
+void print_failure(const char *message);
 /* These exit: with 1, and with 2. */
 PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
 PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);
@@ -74,6 +75,7 @@ const char *beside_us(const char *name);
 PRINTF_LIKE(1) const char *say(const char *format, ...);
 /* Outside text, with what is not printable UTF-8 replaced. The result is from malloc. */
 char *printable(const char *text);
+void write_printable(FILE *out, const char *before, const char *text, const char *after);
 
 /* progress.c */
 /* After the call, SIGTERM, SIGHUP and the first SIGINT only set the flag, and break off a wait. */
@@ -90,7 +92,10 @@ const char *text_in(const json_t *object, const char *key);
 double number_in(const json_t *object, const char *key);
 bool has(const json_t *object, const char *key); /* and it is not null */
 json_t *json_text(const char *text);             /* made printable */
+typedef void json_writer(FILE *out, const json_t *value);
 void write_json(FILE *out, const json_t *value);
+/* Returns why it could not, in a text from say(), or NULL. */
+const char *save_file(const char *path, json_writer *write, const json_t *value);
 /* Writes it to standard output, and frees it. */
 void print_json(json_t *value);
 

@@ -4,6 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The sweep is a program of its own, so that this one needs no MPI. */
+static int sweep_main(int argc, char **argv) {
+  (void)argc;
+  execv(beside_us("cuprum-sweep"), argv);
+  fail("cannot run %s: %s. It is built where MPI is installed", beside_us("cuprum-sweep"), strerror(errno));
+}
+
 static const struct command {
   const char *name, *summary;
   int (*run)(int argc, char **argv);
@@ -38,13 +45,6 @@ static int run_named(int argc, char **argv) {
   for (const struct command *each = commands; each < commands + COUNT_OF(commands); each++)
     if (strcmp(argv[0], each->name) == 0) return command_name = each->name, each->run(argc, argv);
   fail_usage("there is no command \"%.40s\"", argv[0]);
-}
-
-/* The sweep is a program of its own, so that this one needs no MPI. */
-int sweep_main(int argc, char **argv) {
-  (void)argc;
-  execv(beside_us("cuprum-sweep"), argv);
-  fail("cannot run %s: %s. It is built where MPI is installed", beside_us("cuprum-sweep"), strerror(errno));
 }
 
 static int run(int argc, char **argv) {

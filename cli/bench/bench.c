@@ -178,7 +178,7 @@ int bench_main(int argc, char **argv) {
   reporting_check(&reported, results);
   if (shown) return forget_verdicts(results), report(&reported, results);
   must(cupr_driver_describe(&driver));
-  json_object_set_new(results, "cuda", json_sprintf("%d.%d", driver.version / 1000, driver.version % 1000 / 10));
+  json_object_set_new(results, "cuda", json_string(version_text(driver.version)));
   plan(&wanted, results, check_room);
   const json_t *const refusal = json_array_get(json_object_get(results, "failures"), 0);
   if (refusal || !trial_count)

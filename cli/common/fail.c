@@ -17,6 +17,10 @@ __attribute__((format(printf, 1, 0))) static char *message_from(const char *form
   return message;
 }
 
+void print_failure(const char *message) {
+  fprintf(stderr, "cuprum%s%s: %s\n", *command_name ? " " : "", command_name, message);
+}
+
 void fail(const char *format, ...) {
   void (*const handler)(const char *) = on_failure;
   va_list arguments;
@@ -24,10 +28,7 @@ void fail(const char *format, ...) {
   const char *const message = message_from(format, arguments);
   va_end(arguments);
   on_failure = NULL;
-  if (handler)
-    handler(message);
-  else
-    fprintf(stderr, "cuprum%s%s: %s\n", *command_name ? " " : "", command_name, message);
+  (handler ? handler : print_failure)(message);
   exit(EXIT_FAILURE);
 }
 
@@ -41,9 +42,9 @@ void warn(const char *format, ...) {
 void fail_usage(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  const char *const message = message_from(format, arguments), *const gap = *command_name ? " " : "";
+  print_failure(message_from(format, arguments));
   va_end(arguments);
-  fprintf(stderr, "cuprum%s%s: %s\nTry 'cuprum%s%s --help'.\n", gap, command_name, message, gap, command_name);
+  fprintf(stderr, "Try 'cuprum%s%s --help'.\n", *command_name ? " " : "", command_name);
   exit(EXIT_USAGE);
 }
 

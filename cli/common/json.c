@@ -1,6 +1,9 @@
 /* Reading members of JSON, and writing it. */
 #include "command.h"
 
+#include <errno.h>
+#include <string.h>
+
 const char *text_in(const json_t *object, const char *key) {
   const char *const text = json_string_value(json_object_get(object, key));
   return text ? text : "";
@@ -22,6 +25,12 @@ json_t *json_text(const char *text) {
 void write_json(FILE *out, const json_t *value) {
   json_dumpf(value, out, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
   fputc('\n', out);
+}
+
+const char *save_file(const char *path, json_writer *write, const json_t *value) {
+  FILE *const file = fopen(path, "we");
+  if (file) write(file, value);
+  return !file || ferror(file) | fclose(file) ? say("cannot write %s: %s", path, strerror(errno)) : NULL;
 }
 
 void print_json(json_t *value) {

@@ -35,3 +35,9 @@ char *printable(const char *text) {
   uselocale(before);
   return copy;
 }
+
+void write_printable(FILE *out, const char *before, const char *text, const char *after) {
+  char *const clean = printable(text);
+  fprintf(out, "%s%s%s", before, clean, after);
+  free(clean);
+}

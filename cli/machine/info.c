@@ -16,7 +16,7 @@ static const usage USAGE = {
     "  cuprum info --json | jq -r '.devices[].pci_address'\n"};
 // clang-format on
 
-static json_t *version_json(int version) { return json_sprintf("%d.%d", version / 1000, version % 1000 / 10); }
+static json_t *version_json(int version) { return json_string(version_text(version)); }
 
 static json_t *compiler_json(cupr_device *gpu) {
   cupr_compiler_info info;
@@ -34,7 +34,7 @@ static json_t *features_json(const cupr_device *gpu) {
     must(cupr_feature_describe(gpu, feature, &info));
     json_t *const needs = info.support == CUPR_SUPPORT_NATIVE ? NULL
                           : info.gpu_lacks                    ? json_string(info.gpu)
-                                           : json_sprintf("CUDA %d.%d", info.since / 1000, info.since % 1000 / 10);
+                                                              : json_sprintf("CUDA %s", version_text(info.since));
     json_object_set_new(all, cupr_feature_name(feature),
                         json_pack("{ss so* ss*}", "support", words[info.support], "needs", needs, "fallback",
                                   info.support == CUPR_SUPPORT_FALLBACK ? info.fallback : NULL));

@@ -18,7 +18,8 @@ static _Noreturn void fail_gone(const channel *on) {
   fail("%s has closed the connection%s", peer_word(on), advice(on));
 }
 
-static void read_by(const channel *on, void *bytes, size_t count, double deadline) {
+static void channel_read(const channel *on, void *bytes, size_t count) {
+  const double deadline = seconds_now() + on->timeout;
   for (size_t done = 0; done < count;) {
     const ssize_t got = on->calls->receive(on->socket, (char *)bytes + done, count - done, 0);
     if (got > 0)
@@ -30,11 +31,7 @@ static void read_by(const channel *on, void *bytes, size_t count, double deadlin
   }
 }
 
-void channel_read(const channel *on, void *bytes, size_t count) {
-  read_by(on, bytes, count, seconds_now() + on->timeout);
-}
-
-void channel_write(const channel *on, const void *bytes, size_t count) {
+static void channel_write(const channel *on, const void *bytes, size_t count) {
   const double deadline = seconds_now() + on->timeout;
   for (size_t done = 0; done < count;) {
     const ssize_t put = on->calls->send(on->socket, (const char *)bytes + done, count - done, MSG_NOSIGNAL);

@@ -58,8 +58,6 @@ bool channel_wait(const channel *on, short events, double deadline);
 
 /* channel.c */
 const char *peer_word(const channel *on); /* "the client", "the server" */
-void channel_write(const channel *on, const void *bytes, size_t count);
-void channel_read(const channel *on, void *bytes, size_t count);
 /* Each side gives as many bytes as it takes. */
 void channel_swap(const channel *on, const void *mine, void *theirs, size_t count);
 uint64_t channel_swap_number(const channel *on, uint64_t mine);

@@ -114,7 +114,7 @@ static double swap_rate(const session *self, double mine) {
 
 /* perftest sends bandwidths in the unit of its table, which it does not name. Their ratio needs none. */
 static tally swap_with_perftest(const session *self, const tally *mine) {
-  const double per_message = (double)self->bytes / (self->set.gigabits ? 125e6 : 1 << 20);
+  const double per_message = (double)self->bytes / bytes_in_a_unit(&self->set);
   const uint64_t bytes = channel_swap_number(&self->control, self->bytes);
   tally theirs = {.counted = channel_swap_number(&self->control, mine->counted)};
   const double peak = swap_rate(self, mine->peak_rate * per_message),

@@ -4,7 +4,6 @@
 #include "rdma/session.h"
 #include "results/results.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -116,10 +115,8 @@ static void print_address(const session *self, const char *whose, const address 
 /* Each row rewrites the file, so a run that is cut short keeps what it measured. */
 static void save(const session *self) {
   if (!self->set.save_json && !self->set.json_file) return;
-  const char *const path = json_path(&self->set);
-  FILE *const file = fopen(path, "we");
-  if (file) write_json(file, self->report);
-  if (!file || ferror(file) | fclose(file)) fail("cannot write %s: %s", path, strerror(errno));
+  const char *const fault = save_file(json_path(&self->set), write_json, self->report);
+  if (fault) fail("%s", fault);
 }
 
 static void print_bandwidth_headings(const session *self) {
@@ -172,7 +169,7 @@ static void add_row(session *self, json_t *row, uint64_t iterations, double figu
 
 /* A completed message for each of `rate` a second, in the table's unit. */
 static double bandwidth_of(const session *self, double rate) {
-  return rate * (double)self->bytes / (self->set.gigabits ? 125e6 : 1 << 20);
+  return rate * (double)self->bytes / bytes_in_a_unit(&self->set);
 }
 
 static void print_bandwidth(const session *self, const tally *of) {

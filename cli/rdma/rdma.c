@@ -12,7 +12,7 @@ static session current;
 
 static void tell_both_sides(const char *message) {
   channel_send_error(&current.control, message);
-  fprintf(stderr, "cuprum %s: %s\n", command_name, message);
+  print_failure(message);
 }
 
 static int run_test(void) {
@@ -34,8 +34,7 @@ static int in_child(int (*work)(void), const channel *listener) {
   if (child < 0) fail("cannot start a process: %s", strerror(errno));
   if (!child) prctl(PR_SET_PDEATHSIG, SIGKILL), channel_close(listener), exit(work());
   if (waitpid(child, &status, 0) < 0) fail("cannot wait for a test: %s", strerror(errno));
-  if (WIFSIGNALED(status))
-    fprintf(stderr, "cuprum %s: a test ended with \"%s\"\n", command_name, strsignal(WTERMSIG(status)));
+  if (WIFSIGNALED(status)) print_failure(say("a test ended with \"%s\"", strsignal(WTERMSIG(status))));
   return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 

@@ -45,6 +45,8 @@ const char *settings_needless(const settings *set, const char *name);
 static inline const char *json_path(const settings *set) {
   return set->json_file ? set->json_file : "perftest_out.json";
 }
+/* Of the table's bandwidth: Gb/sec or MiB/sec. */
+static inline double bytes_in_a_unit(const settings *set) { return set->gigabits ? 125e6 : 1 << 20; }
 static inline bool uses_cuda(const settings *set) { return set->gpu || set->gpu_by_address; }
 /* Reading managed memory would pull it off the GPU. */
 static inline bool cpu_keeps_off(const settings *set) { return uses_cuda(set) && set->kind <= CUPR_MEMORY_MANAGED; }

@@ -26,8 +26,6 @@ static json_t *member(json_t *object, const char *key, json_t *(*make)(void)) {
   return json_object_get(object, key);
 }
 
-static const char *unit_of(const json_t *row) { return is_latency(row) ? "median ns" : "GB/s"; }
-
 typedef struct axes {
   double first, last; /* log2 of sizes */
   double top, step, limit;
@@ -76,7 +74,7 @@ static void write_curves(FILE *out, json_t *curves, const axes *on) {
   json_t *rows, *row = json_array_get(json_object_iter_value(json_object_iter(curves)), 0);
   size_t index, nth = 0;
   escape(out, "<figure><figcaption>", text_in(row, "test"), "");
-  fprintf(out, "<small>%s by size%s</small></figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\">", unit_of(row),
+  fprintf(out, "<small>%s by size%s</small></figcaption><svg viewBox=\"0 0 %d %d\" role=\"img\">", row_unit(row),
           on->limit > 0 ? "; the dashes are the limit" : "", WIDTH, HEIGHT);
   write_axes(out, on);
   json_object_foreach(curves, name, rows) {
@@ -129,7 +127,7 @@ static void write_heat_map(FILE *out, json_t *grid) {
   fprintf(out,
           "<small>%s at %s, from each row to each column</small></figcaption><div class=\"scroll\"><table "
           "class=\"heat\"><tr><th></th>",
-          unit_of(any), size_text(number_in(any, "bytes")));
+          row_unit(any), size_text(number_in(any, "bytes")));
   for (size_t i = 0; i < count; i++) escape(out, "<th>", names[i], "</th>");
   for (size_t i = 0; i < count; i++) {
     escape(out, "</tr>\n<tr><th>", names[i], "</th>");
@@ -149,7 +147,7 @@ static void write_figures(FILE *out, const json_t *rows) {
   const char *name;
   size_t index, drawn = 0;
   json_array_foreach(rows, index, each) {
-    const char *const figure = say("%s %s", text_in(each, "test"), unit_of(each));
+    const char *const figure = say("%s %s", text_in(each, "test"), row_unit(each));
     json_array_append(
         member(member(charts, figure, json_object), say("%s, %s", row_path(each), row_memory(each)), json_array), each);
     if (json_is_true(json_object_get(each, "pair")))

@@ -1,7 +1,6 @@
 /* The options that say what to do with results, and doing it. */
 #include "results/results.h"
 
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -62,11 +61,8 @@ void reporting_check(const reporting *wanted, const json_t *results) {
   for (size_t i = 0; i < COUNT_OF(wanted->saved) && wanted->saved[i]; i++) check_writable(wanted->saved[i]);
 }
 
-static void write_as(char format, FILE *out, const json_t *results) {
-  if (format == 'j')
-    write_json(out, results);
-  else
-    (format == 'c' ? write_csv : write_page)(out, results);
+static json_writer *writer_of(char format) {
+  return format == 'j' ? write_json : format == 'c' ? write_csv : write_page;
 }
 
 static bool has_failed(const json_t *results) {
@@ -89,20 +85,13 @@ int report(const reporting *wanted, json_t *results) {
       results_note(results, "warnings", say("%s keeps the earlier results, since this run failed", wanted->saved[i]));
       continue;
     }
-    FILE *const file = fopen(wanted->saved[i], "we");
-    if (file) write_as(format_of(wanted->saved[i]), file, results);
-    if (!file || ferror(file) | fclose(file))
-      results_note(results, "failures", say("cannot write %s: %s", wanted->saved[i], strerror(errno)));
+    const char *const fault = save_file(wanted->saved[i], writer_of(format_of(wanted->saved[i])), results);
+    if (fault) results_note(results, "failures", fault);
   }
-  if (wanted->format == 't')
-    wanted->write_table(stdout, results);
-  else
-    write_as(wanted->format, stdout, results);
+  (wanted->format == 't' ? wanted->write_table : writer_of(wanted->format))(stdout, results);
   fflush(stdout);
-  for (size_t i = 0; i < COUNT_OF(lists); i++) json_array_foreach(json_object_get(results, lists[i][0]), index, each) {
-      char *const text = printable(json_is_string(each) ? json_string_value(each) : "");
-      fprintf(stderr, "%s: %s\n", lists[i][1], text);
-      free(text);
-    }
+  for (size_t i = 0; i < COUNT_OF(lists); i++)
+    json_array_foreach(json_object_get(results, lists[i][0]), index, each)
+        write_printable(stderr, say("%s: ", lists[i][1]), json_is_string(each) ? json_string_value(each) : "", "\n");
   return has_failed(results) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -21,12 +21,14 @@ void row_set_bandwidth(json_t *row, double *gb_per_s, size_t count, double limit
 void row_set_latency(json_t *row, double *nanoseconds, size_t count);
 static inline bool is_latency(const json_t *row) { return has(row, "p50_ns"); }
 static inline double row_figure(const json_t *row) { return number_in(row, is_latency(row) ? "p50_ns" : "gb_per_s"); }
+static inline const char *row_unit(const json_t *row) { return is_latency(row) ? "median ns" : "GB/s"; }
 
 /* Texts from say(). */
 const char *row_path(const json_t *row);   /* "host > gpu0" */
 const char *row_memory(const json_t *row); /* "managed/host", "pageable (driver)" */
 const char *size_text(double bytes);
 const char *figure_text(double value);
+const char *version_text(int version); /* "12.9" for 12090 */
 const char *link_text(const json_t *device);
 
 /* What a run must reach, and where it goes. */
@@ -38,7 +40,7 @@ typedef struct reporting {
   bool some_gpus; /* were chosen, so the others' earlier figures are not missed */
   double tolerance;
   char format; /* of standard output: 't', 'j', 'c' or 'h' */
-  void (*write_table)(FILE *out, const json_t *results);
+  json_writer *write_table;
   const char *saved[8];
 } reporting;
 

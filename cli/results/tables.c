@@ -51,11 +51,7 @@ void write_text(FILE *out, const json_t *results) {
   const json_t *const rows = json_object_get(results, "results"), *row;
   size_t index;
   const char *heading;
-  for (size_t nth = 0; (heading = results_heading(results, nth)); nth++) {
-    char *const text = printable(heading);
-    fprintf(out, "%s\n", text);
-    free(text);
-  }
+  for (size_t nth = 0; (heading = results_heading(results, nth)); nth++) write_printable(out, "", heading, "\n");
   for (int latency = 0; latency < 2; latency++) {
     int widths[MOST_CELLS] = {0};
     json_array_foreach(rows, index, row) if (is_latency(row) == latency) write_line(NULL, row, latency, widths);

@@ -22,6 +22,8 @@ const char *figure_text(double value) {
   return say("%.*f", value >= 100 || value <= 0 ? 0 : (int)fmin(2 - floor(log10(value)), 9), value);
 }
 
+const char *version_text(int version) { return say("%d.%d", version / 1000, version % 1000 / 10); }
+
 const char *link_text(const json_t *device) {
   const json_t *const link = json_object_get(device, "pcie");
   return !has(device, "pcie")

@@ -21,13 +21,12 @@ void write_matrix(FILE *out, const json_t *results) {
   const json_t *const first = json_array_get(json_object_get(results, "results"), 0);
   const char *from, *to;
   size_t nth = 0;
-  char *text = printable(results_heading(results, 0));
-  fprintf(out, "%s\n\n", text), free(text);
-  if (first) {
-    text = printable(
-        say("%s, %s memory, %s", text_in(first, "test"), row_memory(first), size_text(number_in(first, "bytes"))));
-    fprintf(out, "%s: %s, from each row to each column\n", text, is_latency(first) ? "median ns" : "GB/s"), free(text);
-  }
+  write_printable(out, "", results_heading(results, 0), "\n\n");
+  if (first)
+    write_printable(out, "",
+                    say("%s, %s memory, %s: %s", text_in(first, "test"), row_memory(first),
+                        size_text(number_in(first, "bytes")), row_unit(first)),
+                    ", from each row to each column\n");
   fprintf(out, "%4s", "");
   for (size_t i = 0; i < json_object_size(ranks); i++) fprintf(out, " %8zu", i);
   json_object_foreach(ranks, from, sent) {
@@ -38,7 +37,7 @@ void write_matrix(FILE *out, const json_t *results) {
               : sent == unused ? "-"
                                : "failed");
     }
-    fprintf(out, "  %s", text = printable(from)), free(text);
+    write_printable(out, "  ", from, "");
   }
   fputc('\n', out);
   json_decref(ranks);
