@@ -31,6 +31,8 @@ PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);
 extern void (*on_failure)(const char *message);
 /* Exits with the library's message, unless the status is CUPR_OK. */
 void must(cupr_status status);
+/* Returns the exit code, unless what went to standard output was lost. Then it fails. */
+int flushed(int code);
 /* Exits if there is no memory. */
 void *checked(void *allocated);
 

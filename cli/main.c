@@ -57,8 +57,4 @@ static int run(int argc, char **argv) {
   return run_named(argc - 1, argv + 1);
 }
 
-int main(int argc, char **argv) {
-  const int code = run(argc, argv);
-  if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the results: %s", strerror(errno));
-  return code;
-}
+int main(int argc, char **argv) { return flushed(run(argc, argv)); }

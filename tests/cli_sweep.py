@@ -44,6 +44,17 @@ class Sweep(Command):
         (self.folder / "made up.json").write_text(json.dumps({"format": "cuprum results", "version": 1, "ranks": list("abcde"), "results": rows}))
         self.assertEqual(self.json("sweep", "--show", self.folder / "made up.json")["warnings"], ["b is slow: to 4 and from 0 of its 4 peers", "the link d > e is slow: it reaches 25% of the good ones"])
 
+    def test_results_that_have_no_ranks_are_shown_as_a_table(self) -> None:
+        self.ok("bench", 0, "--size=1K", "-i1", "--save", self.folder / "bench.json")
+        self.assertRegex(self.ok("sweep", "--show", self.folder / "bench.json"), r"host > gpu0 +pinned +1 KiB +\d")
+
+    def test_output_that_is_lost_is_a_failure(self) -> None:
+        (self.folder / "none.json").write_text(json.dumps({"format": "cuprum results", "version": 1, "results": []}))
+        for words in (["sweep", "--json", "--show", str(self.folder / "none.json")], ["sweep", "--help"], ["bench", "--list"]):
+            with open("/dev/full", "w") as full:
+                run = subprocess.run([COMMAND, *words], stdout=full, stderr=subprocess.PIPE, text=True, timeout=100)
+            self.assertEqual((run.returncode, "cannot write the results" in run.stderr), (1, True), words)
+
     def test_mistakes_are_refused(self) -> None:
         self.fails(2, "name a test", "sweep")
         self.fails(2, "can't take --run_infinitely", "sweep", "write_bw", "--run_infinitely")

@@ -80,7 +80,7 @@ static void take_each(const char *flag, char *list, void (*take)(const char *tex
 
 static _Noreturn void list_tests(void) {
   for (size_t i = 0; i < TESTS; i++) printf("%2zu  %s\n", i, tests[i].name);
-  exit(EXIT_SUCCESS);
+  exit(flushed(EXIT_SUCCESS));
 }
 
 static void take_arguments(int argc, char **argv) {

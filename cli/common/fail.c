@@ -1,7 +1,9 @@
 /* Warnings, and the ways out. */
 #include "command.h"
 
+#include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 const char *command_name = "";
 
@@ -50,6 +52,11 @@ void fail_usage(const char *format, ...) {
 
 void must(cupr_status status) {
   if (status) fail("%s", cupr_error_message());
+}
+
+int flushed(int code) {
+  if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the results: %s", strerror(errno));
+  return code;
 }
 
 void *checked(void *allocated) {

@@ -41,7 +41,7 @@ int next_option(int argc, char **argv, const usage *of) {
     if (value) *letter++ = ':';
   }
   const int found = getopt_long(argc, argv, letters + !of->options_first, names, NULL);
-  if (found == 'h') print_help(of), exit(EXIT_SUCCESS);
+  if (found == 'h') print_help(of), exit(flushed(EXIT_SUCCESS));
   if (found == ':') fail_usage("%s needs a value", argv[optind - 1]);
   if (found != '?') return found;
   if (!optopt) fail_usage("%s is not an option, or not the start of only one", argv[optind - 1]);

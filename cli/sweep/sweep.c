@@ -169,7 +169,6 @@ int main(int argc, char **argv) {
   command_name = "sweep";
   char **const words = take_arguments(argc, argv);
   const char *const shown = reported.shown;
-  reported.write_table = write_matrix;
   results = shown ? results_read(shown) : results_new(false);
   if (shown) {
     forget_verdicts(results);
@@ -185,7 +184,8 @@ int main(int argc, char **argv) {
     MPI_Finalize();
   }
   if (rank) return EXIT_SUCCESS;
+  if (has(results, "ranks")) reported.write_table = write_matrix;
   reporting_check(&reported, results);
   name_the_slow(results, (double)slow_percent / 100);
-  return report(&reported, results);
+  return flushed(report(&reported, results));
 }
