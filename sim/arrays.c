@@ -1,8 +1,8 @@
 /* Arrays, textures and surfaces. Destroying one does not wait, so queued work that uses it faults. */
 #include "arrays.h"
 
+#include "capture.h"
 #include "device/link.h"
-#include "graph.h"
 #include "memory.h"
 
 #include <string.h>

@@ -1,5 +1,4 @@
-/* Stream capture, and the rules about what ruins one. */
-#include "graph.h"
+#include "capture.h"
 
 typedef struct capture {
   struct capture *next;

@@ -1,5 +1,5 @@
 /* Devices and contexts. */
-#include "graph.h"
+#include "capture.h"
 #include "kernel.h"
 #include "memory.h"
 #include "module/model.h"

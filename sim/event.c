@@ -1,5 +1,5 @@
 /* Events. Handles are reused, the last one freed first. */
-#include "graph.h"
+#include "capture.h"
 #include "sharing.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Instantiated graphs. A launch puts a copy's nodes on the stream, in an order that the edges allow and the seed picks.
  */
-#include "graph.h"
+#include "capture.h"
 
 struct CUgraphExec_st {
   CUgraph graph; /* its own copy */

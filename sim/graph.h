@@ -1,4 +1,4 @@
-/* Graphs, and the captures that build them. */
+/* Graphs, and the work that their nodes hold. */
 #ifndef SIM_GRAPH_H
 #define SIM_GRAPH_H
 
@@ -75,32 +75,6 @@ void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch
 CUresult submit_copy(CUstream stream, action *copy, uintptr_t to, uintptr_t from);
 /* Whether an executable's node could be changed from one to the other. */
 bool transfer_can_become(const action *old, const action *next);
-
-/* A point in a capture, which an event can hold. */
-typedef struct captured_point {
-  uint64_t capture; /* its id, or 0 */
-  node_list tips;
-} captured_point;
-
-/* For a stream that is capturing. The first takes over what the work owns. */
-CUresult capture_add(queue *line, node_work work);
-CUresult capture_mark(const queue *line, captured_point *mark);
-
-/* The stream may be outside the capture, and then joins it. */
-CUresult capture_wait(queue *line, const captured_point *mark);
-
-/* These ruin a capture, and return the code. */
-CUresult capture_refuse(const queue *line, CUresult code);
-CUresult capture_refuse_marked(const captured_point *mark);
-
-/* Each fails, and ruins captures, if the call is not allowed now: one that is unsafe in the thread's mode, a sync of
- * the context, or a use of the legacy stream. */
-CUresult capture_check_unsafe(void);
-CUresult capture_check_context(CUcontext context);
-CUresult capture_check_legacy(const queue *line);
-
-/* The stream is being destroyed. */
-void capture_leave(queue *line);
 
 /* For graph launches, which queue a record or a wait directly. */
 CUresult event_record_on(CUevent event, queue *line);

@@ -1,7 +1,7 @@
 /* Advice on managed memory. It moves nothing, and is kept for each allocation as a whole so that it can be read back.
  */
-#include "graph.h"
 #include "memory.h"
+#include "queue.h"
 
 #define NEED_MANAGED(found, address, bytes)                                                                            \
   managed_state *const found =                                                                                         \

@@ -1,6 +1,6 @@
 #include "memory.h"
 
-#include "graph.h"
+#include "capture.h"
 #include "os/pages.h"
 #include "regions.h"
 

@@ -1,7 +1,7 @@
 /* Loading modules, and finding what is in them. */
 #include "module.h"
 
-#include "graph.h"
+#include "capture.h"
 #include "regions.h"
 
 #include <string.h>

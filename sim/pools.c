@@ -1,5 +1,5 @@
 /* The driver's memory pools. They cache nothing: a block goes when its stream gets to the free. */
-#include "graph.h"
+#include "capture.h"
 #include "regions.h"
 
 /* Never freed, since blocks outlive their pool. */

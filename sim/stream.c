@@ -1,5 +1,5 @@
 /* Streams and host functions. Handles are reused, the last one freed first. */
-#include "graph.h"
+#include "capture.h"
 
 struct CUstream_st {
   CUstream next;
