@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { GARBAGE = 0xd7, LARGEST_SIDE = 1 << 17, LARGEST_SURFACE_SIDE = 1 << 15 };
+enum { LARGEST_SIDE = 1 << 17, LARGEST_SURFACE_SIDE = 1 << 15 };
 
 static unsigned channel_bytes(int format) {
   return format == CU_AD_FORMAT_FLOAT ? 4

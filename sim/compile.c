@@ -2,6 +2,7 @@
 #include "flags.h"
 #include "kernel.h"
 #include "os/folder.h"
+#include "sanitizers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +11,6 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-void __asan_init(void) __attribute__((weak)); // NOLINT: AddressSanitizer's, if the program has it
 
 static const source_text own_headers[] = {
     {"link.h",

@@ -11,8 +11,6 @@ static _Thread_local unsigned depth;
 
 CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
 
-#define NEED_DEVICE(device) REQUIRE((device) >= 0 && (device) < sim.device_count, CUDA_ERROR_INVALID_DEVICE)
-
 CUresult cuInit(unsigned flags) {
   ENTER(cuInit, NEEDS_NOTHING);
   REQUIRE(!flags, CUDA_ERROR_INVALID_VALUE);

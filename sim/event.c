@@ -3,7 +3,6 @@
 #include "sharing.h"
 
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 struct CUevent_st {
@@ -81,38 +80,29 @@ typedef struct stamp_action {
 static void stamp(const action *self, CUresult fault) {
   const stamp_action *const record = (const stamp_action *)self;
   const point latest = record->event->place;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
   if (!fault && latest.queue == record->place.queue && latest.number == record->place.number)
-    record->event->milliseconds = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-static CUresult push(queue *line, action *work) {
-  REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
-  queue_push(line, work);
-  return CUDA_SUCCESS;
+    record->event->milliseconds = (double)sim_nanoseconds() / 1e6;
 }
 
 CUresult event_record_on(CUevent event, queue *line) {
   static const action_type stamp_type = {.finish = stamp};
   NEED_EVENT(event);
   if (event->shared)
-    return push(line, action_on_value((uintptr_t)&event->shared->reached, ++event->shared->recorded, true, -1));
+    return queue_push(line, action_on_value((uintptr_t)&event->shared->reached, ++event->shared->recorded, true, -1));
   event->mark.capture = 0;
   event->place = (point){line, line->queued + event->timing};
   if (!event->timing) return CUDA_SUCCESS;
-  action *const record =
-      action_copy(&(stamp_action){{.type = &stamp_type, .bytes = sizeof(stamp_action)}, event, event->place}.base);
-  if (!record) return event->place.number--, CUDA_ERROR_OUT_OF_MEMORY;
-  queue_push(line, record);
-  return CUDA_SUCCESS;
+  const stamp_action record = {{.type = &stamp_type, .bytes = sizeof record}, event, event->place};
+  const CUresult result = queue_push(line, action_copy(&record.base));
+  if (result) event->place.number--;
+  return result;
 }
 
 CUresult event_wait_on(CUevent event, queue *line) {
   NEED_EVENT(event);
-  return push(line, event->shared ? action_on_value((uintptr_t)&event->shared->reached, event->shared->recorded, true,
-                                                    CU_STREAM_WAIT_VALUE_GEQ)
-                                  : action_waiting_for(event->place));
+  return queue_push(line, event->shared ? action_on_value((uintptr_t)&event->shared->reached, event->shared->recorded,
+                                                          true, CU_STREAM_WAIT_VALUE_GEQ)
+                                        : action_waiting_for(event->place));
 }
 
 static CUresult record(CUevent event, CUstream stream, unsigned flags) {

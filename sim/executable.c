@@ -30,14 +30,6 @@ static CUgraphNode *seeded_order(CUgraph graph) {
 /* Where a graph's nodes go: to the end of a queue, or, for a conditional's body, to its front. */
 typedef CUresult pusher(queue *line, action *work);
 
-static CUresult push_back(queue *line, action *work) {
-  return work ? (queue_push(line, work), CUDA_SUCCESS) : CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-static CUresult push_next(queue *line, action *work) {
-  return work ? (queue_push_next(line, work), CUDA_SUCCESS) : CUDA_ERROR_OUT_OF_MEMORY;
-}
-
 static CUresult push_graph(queue *line, CUgraph graph, pusher *push);
 
 typedef struct node_action {
@@ -51,8 +43,8 @@ static void decide(const action *self, CUresult fault) {
   const node_action *const conditional = (const node_action *)self;
   queue *const line = conditional->queue;
   if (fault || !conditional->work->condition->value) return;
-  CUresult result = push_graph(line, conditional->work->inner, push_next);
-  if (!result && conditional->work->loops) result = push_next(line, action_copy(self));
+  CUresult result = push_graph(line, conditional->work->inner, queue_push_next);
+  if (!result && conditional->work->loops) result = queue_push_next(line, action_copy(self));
   if (result) line->context->fault = CUDA_ERROR_LAUNCH_FAILED;
 }
 
@@ -108,8 +100,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   CUgraph copy = graph_copy(executable->graph);
   action *const last = copy ? new_node_action(&end_type, line, NULL, copy) : NULL;
   if (!last) return graph_free(copy), CUDA_ERROR_OUT_OF_MEMORY;
-  CUresult result = push_back(line, new_node_action(&begin_type, line, NULL, copy));
-  if (!result) result = push_graph(line, copy, push_back);
+  CUresult result = queue_push(line, new_node_action(&begin_type, line, NULL, copy));
+  if (!result) result = push_graph(line, copy, queue_push);
   queue_push(line, last);
   executable->last_launch = (point){line, line->queued};
   queue_limit_backlog();

@@ -9,14 +9,18 @@ struct CUuserObject_st {
   unsigned references;
 };
 
-CUresult node_list_add(node_list *list, CUgraphNode node) {
-  for (size_t i = list->count; i-- > 0;)
-    if (list->items[i] == node) return CUDA_SUCCESS;
+static CUresult append(node_list *list, CUgraphNode node) {
   CUgraphNode *const grown = realloc(list->items, (list->count + 1) * sizeof(CUgraphNode));
   REQUIRE(grown, CUDA_ERROR_OUT_OF_MEMORY);
   list->items = grown;
   grown[list->count++] = node;
   return CUDA_SUCCESS;
+}
+
+CUresult node_list_add(node_list *list, CUgraphNode node) {
+  for (size_t i = list->count; i-- > 0;)
+    if (list->items[i] == node) return CUDA_SUCCESS;
+  return append(list, node);
 }
 
 static void release_object(CUuserObject object, unsigned references) {
@@ -41,13 +45,15 @@ static void free_work(node_work work) {
   graph_free(work.inner);
 }
 
+static void free_node(CUgraphNode node) {
+  free_work(node->work);
+  free(node->after.items);
+  free(node);
+}
+
 void graph_free(CUgraph graph) {
   if (!graph) return;
-  for (size_t i = 0; i < graph->nodes.count; i++) {
-    free_work(graph->nodes.items[i]->work);
-    free(graph->nodes.items[i]->after.items);
-    free(graph->nodes.items[i]);
-  }
+  for (size_t i = 0; i < graph->nodes.count; i++) free_node(graph->nodes.items[i]);
   for (size_t i = 0; i < graph->object_count; i++) release_object(graph->objects[i], 1);
   free(graph->nodes.items);
   free(graph->objects);
@@ -66,21 +72,16 @@ static CUresult link_node(CUgraph graph, CUgraphNode made, const CUgraphNode *af
     PASS(node_list_add(&made->after, after[i]));
   }
   REQUIRE(made->after.count == count && (!graph->is_body || allowed_in_a_body(made->work)), CUDA_ERROR_INVALID_VALUE);
-  CUgraphNode *const grown = realloc(graph->nodes.items, (graph->nodes.count + 1) * sizeof(CUgraphNode));
-  REQUIRE(grown, CUDA_ERROR_OUT_OF_MEMORY);
-  graph->nodes.items = grown;
-  grown[graph->nodes.count++] = made;
-  return CUDA_SUCCESS;
+  return append(&graph->nodes, made);
 }
 
 CUresult graph_add(CUgraph graph, node_work work, const CUgraphNode *after, size_t count, CUgraphNode *node) {
   CUgraphNode made = malloc(sizeof *made);
-  if (made) *made = (struct CUgraphNode_st){.graph = graph, .index = graph->nodes.count, .work = work};
-  const CUresult result = made ? link_node(graph, made, after, count) : CUDA_ERROR_OUT_OF_MEMORY;
+  if (!made) return free_work(work), CUDA_ERROR_OUT_OF_MEMORY;
+  *made = (struct CUgraphNode_st){.graph = graph, .index = graph->nodes.count, .work = work};
+  const CUresult result = link_node(graph, made, after, count);
   if (!result) return *node = made, CUDA_SUCCESS;
-  if (made) free(made->after.items);
-  free(made);
-  free_work(work);
+  free_node(made);
   return result;
 }
 
@@ -243,9 +244,7 @@ CUresult cuGraphDestroyNode(CUgraphNode node) {
   ENTER(cuGraphDestroyNode, NEEDS_INIT);
   REQUIRE(node->index + 1 == node->graph->nodes.count, CUDA_ERROR_NOT_SUPPORTED);
   node->graph->nodes.count--;
-  free_work(node->work);
-  free(node->after.items);
-  free(node);
+  free_node(node);
   return CUDA_SUCCESS;
 }
 

@@ -105,12 +105,20 @@ static CUresult set_attribute(action *work, CUlaunchAttributeID id, const CUlaun
   return CUDA_SUCCESS;
 }
 
+static CUlaunchAttributeValue get_attribute(const action *work, CUlaunchAttributeID id) {
+  const grid_run *const run = &((const launch_action *)work)->run;
+  return id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+             ? (CUlaunchAttributeValue){.cooperative = run->cooperative}
+             : (CUlaunchAttributeValue){.clusterDim = {run->cluster.x, run->cluster.y, run->cluster.z}};
+}
+
 CUresult kernel_node_inherit(action *next, const action *old) {
-  const grid_run *const run = &((const launch_action *)old)->run;
-  PASS(
-      set_attribute(next, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &(CUlaunchAttributeValue){.cooperative = run->cooperative}));
-  return set_attribute(next, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                       &(CUlaunchAttributeValue){.clusterDim = {run->cluster.x, run->cluster.y, run->cluster.z}});
+  static const CUlaunchAttributeID kept[] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  for (size_t i = 0; i < COUNT_OF(kept); i++) {
+    const CUlaunchAttributeValue value = get_attribute(old, kept[i]);
+    PASS(set_attribute(next, kept[i], &value));
+  }
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID attribute,
@@ -123,10 +131,7 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID att
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID attribute, CUlaunchAttributeValue *value) {
   ENTER(cuGraphKernelNodeGetAttribute, NEEDS_INIT);
   REQUIRE(node->work.type == CU_GRAPH_NODE_TYPE_KERNEL, CUDA_ERROR_INVALID_VALUE);
-  const grid_run *const run = &((const launch_action *)node->work.action)->run;
-  *value = attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE
-               ? (CUlaunchAttributeValue){.cooperative = run->cooperative}
-               : (CUlaunchAttributeValue){.clusterDim = {run->cluster.x, run->cluster.y, run->cluster.z}};
+  *value = get_attribute(node->work.action, attribute);
   return CUDA_SUCCESS;
 }
 

@@ -9,8 +9,7 @@
   REQUIRE(found, CUDA_ERROR_INVALID_VALUE)
 
 static bool is_a_place(CUdevice place) {
-  return place == CU_DEVICE_CPU ||
-         (place >= 0 && place < sim.device_count && sim_attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
+  return place == CU_DEVICE_CPU || (is_a_device(place) && sim_attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
 }
 
 CUresult cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise advice, CUdevice place) {

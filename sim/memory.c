@@ -3,6 +3,7 @@
 #include "capture.h"
 #include "os/pages.h"
 #include "regions.h"
+#include "sanitizers.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -10,11 +11,7 @@
 
 static const size_t SMALL_OFFSET = 512, SPARE_ADDRESSES = 32 * GIB;
 
-enum { GARBAGE = 0xd7, RED_ZONE = 256 };
-
-/* AddressSanitizer's, if the program has it. */
-void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));   // NOLINT
-void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak)); // NOLINT
+enum { RED_ZONE = 256 };
 
 region_list regions, taken;
 static uintptr_t space, space_used, space_end;
@@ -27,7 +24,7 @@ bool reaches(CUcontext context, uintptr_t address) {
   return found->pool ? pool_lets_in(found->pool, context) : context->peers >> found->context->ordinal & 1;
 }
 
-const region *region_at(uintptr_t address) { return overlapping(&regions, address, 1); }
+region *region_at(uintptr_t address) { return overlapping(&regions, address, 1); }
 
 bool range_valid(uintptr_t address, size_t bytes) {
   for (const region *part = region_at(address); part && part->accessible;) {
@@ -114,7 +111,7 @@ CUresult device_alloc(size_t bytes, region_type type, region **made) {
       (result = insert(&regions, (region){base + offset, bytes, type, current_context(), .accessible = true})))
     erase(&taken, overlapping(&taken, base, 1));
   if (result) return memory_refund(current_context(), charged), result;
-  *made = overlapping(&regions, base + offset, 1);
+  *made = region_at(base + offset);
   fill_with_garbage(base + offset, charged);
   if (__asan_poison_memory_region) __asan_poison_memory_region((void *)(base + offset + bytes), RED_ZONE);
   return CUDA_SUCCESS;
@@ -126,7 +123,7 @@ bool memory_remap(uintptr_t address, size_t bytes, int file) {
 }
 
 void device_free(uintptr_t address) {
-  const region gone = erase(&regions, overlapping(&regions, address, 1));
+  const region gone = erase(&regions, region_at(address));
   const region pages = erase(&taken, overlapping(&taken, address, 1));
   if (__asan_unpoison_memory_region) __asan_unpoison_memory_region((void *)(gone.base + gone.bytes), RED_ZONE);
   if (gone.type != REGION_IMPORTED) memory_refund(gone.context, gone.bytes);
@@ -153,7 +150,7 @@ static CUresult await_context_of(uintptr_t address, region_type type) {
 
 static CUresult await_and_erase(uintptr_t address, region_type type, region *gone) {
   PASS(await_context_of(address, type));
-  *gone = erase(&regions, overlapping(&regions, address, 1));
+  *gone = erase(&regions, region_at(address));
   return CUDA_SUCCESS;
 }
 

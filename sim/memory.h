@@ -44,7 +44,7 @@ void memory_unprotect(void);
 void memory_protect(void);
 
 /* The allocation, mapping or registration that holds the address; valid until the lock is dropped. */
-const region *region_at(uintptr_t address);
+region *region_at(uintptr_t address);
 
 /* Whether the range lies in one region, or in mappings side by side. */
 bool range_valid(uintptr_t address, size_t bytes);

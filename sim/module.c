@@ -3,6 +3,7 @@
 
 #include "capture.h"
 #include "regions.h"
+#include "sanitizers.h"
 
 #include <string.h>
 
@@ -112,8 +113,6 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned count, CUmod
 }
 
 /* It stays in the host's code, so the CPU does not fault on it. */
-void *__asan_region_is_poisoned(void *address, size_t bytes) __attribute__((weak)); // NOLINT
-
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module, const char *name) {
   ENTER(cuModuleGetGlobal_v2, NEEDS_CONTEXT);
   REQUIRE(*address = object_variable(&module->code, name, bytes), CUDA_ERROR_NOT_FOUND);

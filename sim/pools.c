@@ -18,7 +18,7 @@ static struct CUmemPoolHandle_st defaults[SIM_MAX_DEVICES];
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
   ENTER_POOL(cuDeviceGetDefaultMemPool);
-  REQUIRE(device >= 0 && device < sim.device_count, CUDA_ERROR_INVALID_DEVICE);
+  NEED_DEVICE(device);
   *pool = &defaults[device];
   (*pool)->ordinal = device;
   return CUDA_SUCCESS;

@@ -25,7 +25,7 @@ static bool exclusive_running, exiting, runners_asleep;
 static pthread_cond_t for_runners = PTHREAD_COND_INITIALIZER, for_callers = PTHREAD_COND_INITIALIZER;
 static _Thread_local queue *running_here;
 
-static uint64_t now(void) {
+uint64_t sim_nanoseconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
@@ -69,7 +69,7 @@ static unsigned count_runnable(void) {
 }
 
 static bool busy(void) {
-  const uint64_t time = now();
+  const uint64_t time = sim_nanoseconds();
   for (const queue *line = queues; line; line = line->next)
     if (line->running_since && time - line->running_since < PATIENCE_NS) return true;
   return false;
@@ -78,7 +78,7 @@ static bool busy(void) {
 static bool wanted(void) {
   for (const waiter *each = waiters; each; each = each->next)
     if (!reached(each->place)) return true;
-  return steps_granted || now() - last_push > PATIENCE_NS;
+  return steps_granted || sim_nanoseconds() - last_push > PATIENCE_NS;
 }
 
 static queue *pick(void) {
@@ -96,7 +96,7 @@ static void run_first(queue *line) {
   if (!fault && type->check) fault = type->check(work);
   if (type->run && (!fault || work->survives_fault)) {
     work->seed = sim_random();
-    line->running_since = now();
+    line->running_since = sim_nanoseconds();
     exclusive_running |= work->exclusive;
     running_here = line;
     pthread_mutex_unlock(&sim.lock);
@@ -200,23 +200,27 @@ action *action_waiting_for(point after) {
   return action_copy(&(action){.type = &nothing, .bytes = sizeof(action), .after = after});
 }
 
-void queue_push(queue *line, action *work) {
+CUresult queue_push(queue *line, action *work) {
+  REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
   work->next = NULL;
   *(line->first ? &line->last->next : &line->first) = work;
   line->last = work;
   line->queued++;
   pending++;
-  last_push = now();
+  last_push = sim_nanoseconds();
   if (runners_asleep || !idle_runners) rouse();
+  return CUDA_SUCCESS;
 }
 
-void queue_push_next(queue *line, action *work) {
+CUresult queue_push_next(queue *line, action *work) {
+  REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
   work->uncounted = true;
   work->next = line->inserted->next;
   if (line->last == line->inserted) line->last = work;
   line->inserted->next = work;
   line->inserted = work;
   pending++;
+  return CUDA_SUCCESS;
 }
 
 void queue_limit_backlog(void) {

@@ -59,11 +59,11 @@ queue *queue_first(void);
 action *action_copy(const action *work);
 action *action_waiting_for(point after);
 
-/* Takes over the action. */
-void queue_push(queue *line, action *work);
+/* Takes over the action, and fails only if that is NULL for lack of memory. */
+CUresult queue_push(queue *line, action *work);
 
-/* For an action's `finish`: queues work to run next, after any that it has queued already. */
-void queue_push_next(queue *line, action *work);
+/* The same for an action's `finish`: the work runs next, after any that it has queued already. */
+CUresult queue_push_next(queue *line, action *work);
 
 /* Runs some work if there is very much. Drops the lock. */
 void queue_limit_backlog(void);

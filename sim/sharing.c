@@ -61,7 +61,7 @@ static CUresult share(uintptr_t address, int *file) {
   memory_unprotect();
   munmap(memcpy(copy, (const void *)address, bytes), bytes);
   memory_protect();
-  overlapping(&regions, address, 1)->file = *file;
+  region_at(address)->file = *file;
   return memory_remap(address, bytes, *file) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 

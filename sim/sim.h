@@ -38,6 +38,12 @@ extern struct sim {
   cupr_sim_census census;
 } sim;
 
+/* What fills memory that holds nothing yet, or no longer. */
+enum { GARBAGE = 0xd7 };
+
+/* On the monotonic clock. */
+uint64_t sim_nanoseconds(void);
+
 /* The next number of the seeded schedule. */
 uint64_t sim_random(void);
 
@@ -46,6 +52,9 @@ int sim_architecture(void);
 
 int sim_attribute(CUdevice_attribute attribute);
 void sim_set_attribute(int attribute, int value);
+
+static inline bool is_a_device(int ordinal) { return ordinal >= 0 && ordinal < sim.device_count; }
+#define NEED_DEVICE(device) REQUIRE(is_a_device(device), CUDA_ERROR_INVALID_DEVICE)
 
 /* GPUs are peers in pairs: 0 and 1, 2 and 3. */
 static inline bool can_be_peers(int one, int other) { return (one ^ other) == 1; }

@@ -9,9 +9,11 @@ struct CUstream_st {
 
 static CUstream spare_streams;
 
+static bool is_created(CUstream stream) { return (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD; }
+
 queue *stream_queue(CUstream stream) {
   static _Thread_local queue *per_thread[SIM_MAX_DEVICES];
-  if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) return stream->queue;
+  if (is_created(stream)) return stream->queue;
   CUcontext context = current_context();
   if (!context) return NULL;
   if (stream != CU_STREAM_PER_THREAD) return context->legacy;
@@ -31,9 +33,7 @@ CUresult join_implicitly(queue *line) {
     if (!other->first || other->context != line->context ||
         !(line == legacy ? other->blocking : line->blocking && other == legacy))
       continue;
-    action *const wait = action_waiting_for((point){other, other->queued});
-    REQUIRE(wait, CUDA_ERROR_OUT_OF_MEMORY);
-    queue_push(line, wait);
+    PASS(queue_push(line, action_waiting_for((point){other, other->queued})));
   }
   return CUDA_SUCCESS;
 }
@@ -63,8 +63,6 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
   sim.census.streams++;
   return CUDA_SUCCESS;
 }
-
-static bool is_created(CUstream stream) { return (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD; }
 
 CUresult cuStreamDestroy_v2(CUstream stream) {
   ENTER(cuStreamDestroy_v2, NEEDS_CONTEXT);

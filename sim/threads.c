@@ -4,6 +4,7 @@
  * between its turns. */
 #include "kernel.h"
 #include "queue.h"
+#include "sanitizers.h"
 
 #include <signal.h>
 #include <string.h>
@@ -13,16 +14,7 @@
 
 static const size_t STACK_BYTES = 256 * KIB, GUARD_BYTES = 64 * KIB, ASIDE_BYTES = 16 * MIB;
 
-enum { GARBAGE = 0xd7, LONGEST_SLEEP_NS = 1000000 };
-
-/* The sanitizers', if the program has them. */
-// NOLINTBEGIN
-void __sanitizer_start_switch_fiber(void **save, const void *bottom, size_t bytes) __attribute__((weak));
-void __sanitizer_finish_switch_fiber(void *save, const void **bottom, size_t *bytes) __attribute__((weak));
-void __asan_poison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
-void __asan_unpoison_memory_region(const volatile void *address, size_t bytes) __attribute__((weak));
-void __tsan_init(void) __attribute__((weak));
-// NOLINTEND
+enum { LONGEST_SLEEP_NS = 1000000 };
 
 typedef struct fiber {
   ucontext_t context;
@@ -299,11 +291,7 @@ static void *shared_of(const volatile void *address, unsigned rank) {
   return each ? other->aside + SIM_SHARED_BYTES + each->number + ((uintptr_t)address - (uintptr_t)each->address) : NULL;
 }
 
-static unsigned long long nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (unsigned long long)now.tv_sec * 1000000000 + (unsigned long long)now.tv_nsec;
-}
+static unsigned long long nanoseconds(void) { return sim_nanoseconds(); }
 
 const sim_services kernel_services = {barrier, exchange, meet, cluster_size, shared_of, sleep_for, trap, nanoseconds};
 

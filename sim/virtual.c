@@ -12,7 +12,7 @@ typedef struct physical {
 static bool in_large_pages(uintptr_t address, size_t bytes) { return bytes && (address | bytes) % LARGE_PAGE == 0; }
 
 static bool names_a_device(CUmemLocation location) {
-  return location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id >= 0 && location.id < sim.device_count;
+  return location.type == CU_MEM_LOCATION_TYPE_DEVICE && is_a_device(location.id);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
@@ -96,7 +96,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
   REQUIRE(whole_mappings(address, bytes) && count, CUDA_ERROR_INVALID_VALUE);
   for (const CUmemAccessDesc *each = access; each < access + count; each++)
     for (uintptr_t at = address; at < address + bytes; at += region_at(at)->bytes) {
-      region *const part = overlapping(&regions, at, 1);
+      region *const part = region_at(at);
       const int reader = each->location.id, owner = part->context->ordinal;
       REQUIRE(names_a_device(each->location) && each->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
               CUDA_ERROR_INVALID_VALUE);
