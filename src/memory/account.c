@@ -42,9 +42,13 @@ void account_refund(account *owner, size_t bytes) {
   ledger_unlock();
 }
 
+static cupr_status check_kind(cupr_memory_kind kind) {
+  return (unsigned)kind < MEMORY_KINDS ? CUPR_OK : REFUSE("%d is not a cupr_memory_kind", (int)kind);
+}
+
 cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, size_t bytes) {
   NEED(device);
-  CUPR_TRY(kind_check(kind));
+  CUPR_TRY(check_kind(kind));
   account *const owner = process_barred() ? NULL : account_of(device, kind, true);
   if (!owner) return CHECK(process_barred() ? process_barred() : RESULT_NO_HOST_MEMORY, "cannot set a limit");
   ledger_lock();
@@ -57,7 +61,7 @@ cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, si
 cupr_status cupr_memory_statistics(cupr_device *device, cupr_memory_kind kind, cupr_memory_stats *stats) {
   NEED_OUTPUT(stats);
   NEED(device);
-  CUPR_TRY(kind_check(kind));
+  CUPR_TRY(check_kind(kind));
   CUPR_TRY(CHECK(process_barred(), "cannot read the allocator's figures"));
   const account *const owner = account_of(device, kind, false);
   if (!owner) return CUPR_OK;

@@ -6,10 +6,6 @@
 
 typedef struct account account;
 
-static inline cupr_status kind_check(cupr_memory_kind kind) {
-  return (unsigned)kind < MEMORY_KINDS ? CUPR_OK : REFUSE("%d is not a cupr_memory_kind", (int)kind);
-}
-
 /* Needs no lock. NULL if it does not exist and `create` is false, or without memory. */
 account *account_of(cupr_device *device, cupr_memory_kind kind, bool create);
 

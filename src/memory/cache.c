@@ -15,7 +15,7 @@ enum { SLACK_SHARE_OF_PEAK = 5, PIPELINE_DEPTH = 4, BACKLOG_SHARE_OF_GPU = 8 };
 static const size_t HARMLESS_SLACK = 256 * MIB;
 
 static cupr_status check_options(const cupr_memory_options *options) {
-  CUPR_TRY(kind_check(options->kind));
+  if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
   if ((unsigned)options->hint > CUPR_HINT_READ_MOSTLY)
     return REFUSE("%d is not a cupr_memory_hint", (int)options->hint);
   if (options->hint && options->kind != CUPR_MEMORY_MANAGED && options->kind != CUPR_MEMORY_PAGEABLE)
@@ -155,8 +155,9 @@ void cache_blockers(const cache_request *request, const timeline *line, bool all
 /* Ledger held, and released on failure. Takes the block from the user, and completes its uses: the freeing stream's,
  * if there is one, and whatever other code has queued on the stream that it was allocated on. */
 static cupr_status take_back(const void *memory, timeline *line, block **taken) {
-  block *const given = index_block_given_as(memory);
-  if (!given || given->segment->memory.source == BACKING_VARIABLE) {
+  const segment *in;
+  block *const given = index_block((uintptr_t)memory, &in);
+  if (!given || given->address != (uintptr_t)memory || given->segment->memory.source == BACKING_VARIABLE) {
     ledger_unlock();
     place_explain_bad_free(memory);
     return CUPR_ERR_ARGUMENT;

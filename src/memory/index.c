@@ -154,3 +154,9 @@ block *index_block(uintptr_t address, const segment **in) {
   /* Outside all segments, only the end of one can be the end of a block, and the search has just passed that one. */
   return found || !(*in || (just_below && holds(just_below, address - 1))) ? found : block_ending_at(address);
 }
+
+block *index_block_given_as(const void *memory) {
+  const segment *in;
+  block *const found = index_block((uintptr_t)memory, &in);
+  return found && found->address == (uintptr_t)memory ? found : NULL;
+}

@@ -26,10 +26,6 @@ void index_forget(uintptr_t address);
 /* The live block whose requested bytes hold the address, or end at it. *in gets index_segment. */
 block *index_block(uintptr_t address, const segment **in);
 /* The live block that the user was given as this pointer, or NULL. */
-static inline block *index_block_given_as(const void *memory) {
-  const segment *in;
-  block *const found = index_block((uintptr_t)memory, &in);
-  return found && found->address == (uintptr_t)memory ? found : NULL;
-}
+block *index_block_given_as(const void *memory);
 
 #endif
