@@ -23,7 +23,10 @@ CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void *
                            NULL);
 }
 
-unsigned driver_launch_attributes(const launch_extras *extras, CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]) {
+enum { MOST_LAUNCH_ATTRIBUTES = 4 };
+
+/* Returns how many there are. */
+static unsigned list_attributes(const launch_extras *extras, CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]) {
   CUlaunchAttribute *next = attributes;
   if (extras->cooperative) *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
   if (extras->cluster[0])
@@ -42,7 +45,7 @@ __attribute__((noinline)) CUresult driver_launch_with(CUlaunchConfig config, con
                                                       CUfunction function, void **arguments) {
   CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES];
   config.attrs = attributes;
-  config.numAttrs = driver_launch_attributes(extras, attributes);
+  config.numAttrs = list_attributes(extras, attributes);
   if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(&config, function, arguments, NULL);
   return cu.cuLaunchCooperativeKernel(function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
                                       config.blockDimY, config.blockDimZ, config.sharedMemBytes, config.hStream,

@@ -19,9 +19,6 @@ typedef struct launch_extras {
   bool has_priority, cooperative, early;
 } launch_extras;
 
-enum { MOST_LAUNCH_ATTRIBUTES = 4 };
-/* Returns how many there are. */
-unsigned driver_launch_attributes(const launch_extras *extras, CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES]);
 CUresult driver_launch_with(CUlaunchConfig config, const launch_extras *extras, CUfunction function, void **arguments);
 CUresult driver_graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count);
 
