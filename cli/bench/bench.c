@@ -190,7 +190,6 @@ int bench_main(int argc, char **argv) {
   on_failure = NULL;
   progress_end();
   describe_gpus(); /* again, for the links as they are when awake */
-  if (interrupted) results_note(results, "failures", "the run was interrupted, and these are the results so far");
-  json_object_set_new(results, "complete", json_boolean(!json_array_size(json_object_get(results, "failures"))));
+  results_end(results, interrupted);
   return report(&reported, results);
 }

@@ -68,3 +68,8 @@ void results_note(json_t *results, const char *list, const char *text) {
   }
   json_array_append_new(json_object_get(results, list), added);
 }
+
+void results_end(json_t *results, bool cut_short) {
+  if (cut_short) results_note(results, "failures", "the run was interrupted, and these are the results so far");
+  json_object_set_new(results, "complete", json_boolean(!json_array_size(json_object_get(results, "failures"))));
+}

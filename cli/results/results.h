@@ -8,6 +8,8 @@
 json_t *results_new(bool is_simulated);
 /* Exits with a message if it is not a file of results that this version can read. */
 json_t *results_read(const char *path);
+/* Ends a run: notes that it was interrupted, if it was, and whether it is complete. */
+void results_end(json_t *results, bool cut_short);
 /* Adds to "warnings", "skipped", "failures" or "verdicts", unless that has the text already. */
 void results_note(json_t *results, const char *list, const char *text);
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -42,6 +43,7 @@ static void write_outcome(json_t *taken, char outcome[OUTCOME_BYTES]) {
 void child_end(child *server, char outcome[OUTCOME_BYTES]) {
   char line[OUTCOME_BYTES / 3], message[sizeof line] = "it ended with no message";
   int status = 0;
+  if (interrupted) kill(server->id, SIGKILL); /* the signal may have reached the rank alone */
   while (fgets(line, sizeof line, server->output)) continue;
   waitpid(server->id, &status, 0);
   if (fseek(server->errors, 0, SEEK_SET)) fail("cannot read a test's messages: %s", strerror(errno));

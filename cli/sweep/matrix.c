@@ -3,12 +3,20 @@
 
 #include <string.h>
 
-/* The rows by "from", then by "to". Each rank is a key, in their order. */
+/* The rows by "from", then by "to". Each rank is a key, in their order. A pair that failed has null, and one that the
+ * sweep did not reach has nothing. */
 static json_t *by_ends(const json_t *results) {
   json_t *const ranks = checked(json_object()), *each;
   size_t index;
   json_array_foreach(json_object_get(results, "ranks"), index, each) {
     if (json_is_string(each)) json_object_set_new(ranks, json_string_value(each), json_object());
+  }
+  json_array_foreach(json_object_get(results, "failures"), index, each) {
+    const char *const from = json_is_string(each) ? json_string_value(each) : "", *const arrow = strstr(from, " > ");
+    const char *const end = arrow ? strstr(arrow, ": ") : NULL; /* "FROM > TO: why" */
+    if (end)
+      json_object_set_new(json_object_get(ranks, say("%.*s", (int)(arrow - from), from)),
+                          say("%.*s", (int)(end - arrow) - 3, arrow + 3), json_null());
   }
   json_array_foreach(json_object_get(results, "results"), index, each) {
     json_object_set(json_object_get(ranks, text_in(each, "from")), text_in(each, "to"), each);
@@ -33,9 +41,9 @@ void write_matrix(FILE *out, const json_t *results) {
     fprintf(out, "\n%4zu", nth++);
     json_object_foreach(ranks, to, unused) {
       fprintf(out, " %8s",
-              has(sent, to)    ? figure_text(row_figure(json_object_get(sent, to)))
-              : sent == unused ? "-"
-                               : "failed");
+              has(sent, to)               ? figure_text(row_figure(json_object_get(sent, to)))
+              : json_object_get(sent, to) ? "failed"
+                                          : "-");
     }
     write_printable(out, "  ", from, "");
   }
@@ -43,7 +51,7 @@ void write_matrix(FILE *out, const json_t *results) {
   json_decref(ranks);
 }
 
-/* More is better. A test that failed has no row, and is the worst. */
+/* More is better. A test that failed is the worst. */
 static double merit(const json_t *row) {
   return row_figure(row) <= 0 ? 0 : is_latency(row) ? 1 / row_figure(row) : row_figure(row);
 }
@@ -59,6 +67,8 @@ static double good_merit(const json_t *rows) {
   return good;
 }
 
+static bool is_slow(const json_t *row, double least) { return row && merit(row) < least; }
+
 /* A rank is slow if most of its links are, in either direction. Its links are then not named one by one. */
 void name_the_slow(json_t *results, double share) {
   json_t *const ranks = by_ends(results), *const slow = checked(json_object()), *sent, *theirs;
@@ -68,8 +78,8 @@ void name_the_slow(json_t *results, double share) {
   json_object_foreach(ranks, name, sent) {
     size_t outward = 0, inward = 0;
     json_object_foreach(ranks, other, theirs) {
-      outward += sent != theirs && merit(json_object_get(sent, other)) < least;
-      inward += sent != theirs && merit(json_object_get(theirs, name)) < least;
+      outward += is_slow(json_object_get(sent, other), least);
+      inward += is_slow(json_object_get(theirs, name), least);
     }
     if (peers < 2 || (2 * outward <= peers && 2 * inward <= peers)) continue;
     json_object_set(slow, name, sent);
@@ -77,7 +87,7 @@ void name_the_slow(json_t *results, double share) {
                  say("%s is slow: to %zu and from %zu of its %zu peers", name, outward, inward, peers));
   }
   json_object_foreach(ranks, name, sent) json_object_foreach(sent, other, theirs) {
-    if (merit(theirs) < least && !has(slow, name) && !has(slow, other))
+    if (has(sent, other) && is_slow(theirs, least) && !has(slow, name) && !has(slow, other))
       results_note(
           results, "warnings",
           say("the link %s is slow: it reaches %.0f%% of the good ones", row_path(theirs), 100 * merit(theirs) / good));

@@ -21,7 +21,8 @@ static const usage USAGE = {
     REPORTING_OPTIONS,
     {0}},
   .options_first = true,
-  .notes = "Example:\n"
+  .notes = "Ctrl-C keeps what has been measured, if the launcher passes a signal on before it kills the ranks.\n\n"
+    "Example:\n"
     "  srun --ntasks-per-node 8 cuprum sweep --save fabric.html write_bw -D 4 --use_cuda={local} -d mlx5_{local}\n"};
 // clang-format on
 
@@ -95,8 +96,8 @@ static void play(char *const *words, const identity *all, int partner, bool as_c
   child server;
   if (as_client) {
     MPI_Recv(&port, 1, MPI_UNSIGNED, partner, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (port) child_run_client(words, all[partner].address, port, outcome);
-    MPI_Send(&(int){port && strstr(outcome, "\"error\"")}, 1, MPI_INT, partner, 0, MPI_COMM_WORLD);
+    if (port && !interrupted) child_run_client(words, all[partner].address, port, outcome);
+    MPI_Send(&(int){port && (interrupted || strstr(outcome, "\"error\""))}, 1, MPI_INT, partner, 0, MPI_COMM_WORLD);
     return;
   }
   port = child_serve(&server, words, interface ? all[rank].address : NULL);
@@ -146,11 +147,14 @@ static void run_rounds(char *const *words, json_t *results) {
   MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, MPI_COMM_WORLD);
   json_object_set_new(results, "ranks", json_array());
   for (int i = 0; i < ranks; i++) json_array_append_new(json_object_get(results, "ranks"), json_text(all[i].name));
+  int stopping = 0;
   for (int turn = 0; turn < 2 * rounds; turn++) {
     char outcome[OUTCOME_BYTES] = "";
     const int partner = partner_of(rank, turn / 2);
     if (!rank) progress_of((size_t)turn, 2 * (size_t)rounds), progress("%s", *words);
     if (partner >= 0) play(words, all, partner, (rank < partner) != turn % 2, outcome);
+    MPI_Allreduce(&(int){interrupted}, &stopping, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
+    if (stopping) break; /* this turn's failures would be the signal's, and not the links' */
     MPI_Allgather(outcome, OUTCOME_BYTES, MPI_CHAR, outcomes, OUTCOME_BYTES, MPI_CHAR, MPI_COMM_WORLD);
     for (int i = 0; !rank && i < ranks; i++) {
       const int other = partner_of(i, turn / 2), client = (i < other) != turn % 2 ? i : other;
@@ -160,32 +164,36 @@ static void run_rounds(char *const *words, json_t *results) {
     }
   }
   progress_end();
-  json_object_set_new(results, "complete", json_boolean(!json_array_size(json_object_get(results, "failures"))));
+  results_end(results, stopping);
   free(all), free(outcomes);
+}
+
+static int report_sweep(json_t *results) {
+  if (has(results, "ranks")) reported.write_table = write_matrix;
+  reporting_check(&reported, results);
+  name_the_slow(results, (double)slow_percent / 100);
+  return report(&reported, results);
 }
 
 int main(int argc, char **argv) {
   static json_t *results;
   command_name = "sweep";
   char **const words = take_arguments(argc, argv);
-  const char *const shown = reported.shown;
-  results = shown ? results_read(shown) : results_new(false);
-  if (shown) {
+  results = reported.shown ? results_read(reported.shown) : results_new(false);
+  if (reported.shown) {
     forget_verdicts(results);
     json_object_set_new(results, "warnings", json_array());
-  } else {
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (ranks < 2) MPI_Finalize(), fail_usage("a sweep needs two ranks or more. Start it with mpirun or srun");
-    for (size_t i = 0; !rank && i < COUNT_OF(reported.saved) && reported.saved[i]; i++)
-      check_writable(reported.saved[i]);
-    put_in_local_rank(argv + 1);
-    run_rounds(words, results);
-    MPI_Finalize();
+    return flushed(report_sweep(results));
   }
-  if (rank) return EXIT_SUCCESS;
-  if (has(results, "ranks")) reported.write_table = write_matrix;
-  reporting_check(&reported, results);
-  name_the_slow(results, (double)slow_percent / 100);
-  return flushed(report(&reported, results));
+  MPI_Init(NULL, NULL);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (ranks < 2) MPI_Finalize(), fail_usage("a sweep needs two ranks or more. Start it with mpirun or srun");
+  for (size_t i = 0; !rank && i < COUNT_OF(reported.saved) && reported.saved[i]; i++) check_writable(reported.saved[i]);
+  put_in_local_rank(argv + 1);
+  catch_interrupts();
+  run_rounds(words, results);
+  /* A launcher that is ending the job may never answer MPI_Finalize, and kills every rank once one has gone. */
+  const int code = rank ? EXIT_SUCCESS : report_sweep(results);
+  MPI_Finalize();
+  return flushed(code);
 }
