@@ -16,6 +16,8 @@ include(GNUInstallDirs)
 include(cmake/compile.cmake)
 
 find_path(CUPRUM_DLPACK_HEADERS dlpack/dlpack.h DOC "The folder that holds dlpack/dlpack.h")
+find_path(CUPRUM_NVTX_HEADERS nvtx3/nvToolsExtCuda.h PATHS ENV CUDA_HOME ENV CUDA_PATH ENV CONDA_PREFIX /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include DOC "The folder that holds nvtx3/")
 
 add_subdirectory(src)
 add_subdirectory(sim)
@@ -26,6 +28,7 @@ if(top_level)
     enable_testing()
     find_package(CUDAToolkit QUIET)
     add_subdirectory(tests)
+    add_subdirectory(examples/interop)
     add_subdirectory(bench)
   endif()
 endif()

@@ -10,6 +10,12 @@ if(CUPRUM_DLPACK_HEADERS)
 else()
   message(STATUS "No dlpack/dlpack.h (libdlpack-dev): the DLPack calls will return CUPR_ERR_UNSUPPORTED")
 endif()
+if(CUPRUM_NVTX_HEADERS)
+  set_source_files_properties(stream/profile.c PROPERTIES COMPILE_DEFINITIONS HAVE_NVTX
+    INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/driver/for_nvtx" COMPILE_OPTIONS "-isystem;${CUPRUM_NVTX_HEADERS}")
+else()
+  message(STATUS "No nvtx3/ (from the CUDA toolkit, or NVIDIA's nvidia-nvtx wheel): ranges and names will do nothing")
+endif()
 cuprum_embed(cuprum_objects transfer/kernels.ptx)
 set_property(SOURCE driver/loader.c PROPERTY COMPILE_DEFINITIONS SIM_LIBRARY="libcuprum-sim.so"
              SIM_INSTALL_DIR="${CMAKE_INSTALL_FULL_LIBDIR}" SIM_BUILD_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")

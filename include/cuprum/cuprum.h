@@ -27,6 +27,7 @@
 #include "pitched.h"
 #include "pointer.h"
 #include "pool.h"
+#include "profile.h"
 #include "replay.h"
 #include "share.h"
 #include "stream.h"

@@ -28,6 +28,8 @@
   X(cuCtxPopCurrent_v2, 9000, REQUIRED, (CUcontext *context)) \
   X(cuCtxGetDevice, 9000, REQUIRED, (CUdevice *device)) \
   X(cuCtxSynchronize, 9000, REQUIRED, (void)) \
+  X(cuProfilerStart, 9000, REQUIRED, (void)) \
+  X(cuProfilerStop, 9000, REQUIRED, (void)) \
   X(cuCtxEnablePeerAccess, 9000, REQUIRED, (CUcontext peer, unsigned flags)) \
   X(cuCtxGetStreamPriorityRange, 9000, REQUIRED, (int *least, int *greatest)) \
   \
