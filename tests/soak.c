@@ -10,8 +10,8 @@
 
 enum { THREADS = 16, STRETCHES = 10, EARLY_STRETCHES = 2, ONE_COMPILE_IN = 200, LONG_RUN_SECONDS = 60 };
 
-/* What caches with fixed bounds may still add: a staging ring, and the driver's own, which swing by 70 MiB. */
-static const double HARMLESS_MIB = 80;
+/* What caches with fixed bounds may still add: staging rings on the host, and the driver's own on both. */
+static const double HARMLESS_HOST_MIB = 80, HARMLESS_DEVICE_MIB = 32;
 
 typedef struct player {
   pthread_t thread;
@@ -47,14 +47,31 @@ typedef struct usage {
   double heap_mib, resident_mib, device_mib;
 } usage;
 
+/* The kernel's driver takes pages of 2 MiB for managed memory 64 at a time, and gives them back one by one as they are
+ * used and freed. So free memory runs through a saw-tooth of 128 MiB, and this finds its top. */
+static size_t most_free_bytes(void) {
+  enum { PAGES_IN_A_BATCH = 64 };
+  size_t most = 0;
+  for (int i = 0; i <= (sim ? 0 : 2 * PAGES_IN_A_BATCH); i++) {
+    void *page;
+    size_t free_bytes;
+    OK(cupr_alloc_dedicated(gpu, 2 * MIB, &(cupr_memory_options){CUPR_MEMORY_MANAGED, .hint = CUPR_HINT_DEVICE},
+                            &page));
+    fill_bytes(stream, page, 1, 2 * MIB);
+    OK(cupr_release(page));
+    OK(cupr_memory_trim(gpu));
+    OK(cupr_device_free_bytes(gpu, &free_bytes));
+    if (free_bytes > most) most = free_bytes;
+  }
+  return most;
+}
+
 static usage measure(void) {
   char text[128];
-  size_t free_bytes;
   cupr_device_info info;
   OK(cupr_device_sync(gpu));
-  OK(cupr_memory_trim(gpu));
   OK(cupr_device_describe(gpu, &info));
-  OK(cupr_device_free_bytes(gpu, &free_bytes));
+  const size_t free_bytes = most_free_bytes();
   malloc_trim(0);
   FILE *const pages = fopen("/proc/self/statm", "r");
   assert_true(pages && fgets(text, sizeof text, pages) && !fclose(pages));
@@ -86,8 +103,8 @@ int main(int argc, char **argv) {
   }
   for (size_t i = 0; i < THREADS; i++) stage_free(players[i].stage);
   test_end(NULL);
-  if (seconds < LONG_RUN_SECONDS ||
-      (last.resident_mib < early.resident_mib + HARMLESS_MIB && last.device_mib < early.device_mib + HARMLESS_MIB))
+  if (seconds < LONG_RUN_SECONDS || (last.resident_mib < early.resident_mib + HARMLESS_HOST_MIB &&
+                                     last.device_mib < early.device_mib + HARMLESS_DEVICE_MIB))
     return 0;
   return fputs("soak: memory has grown\n", stderr), 1;
 }
