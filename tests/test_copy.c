@@ -273,6 +273,19 @@ TEST(a_range_over_two_registrations_or_a_gap_is_copied_and_filled_whole) {
   free(wanted);
 }
 
+TEST(a_small_copy_between_pinned_blocks_keeps_its_place_in_the_stream) {
+  char *const from = pinned_block(stream, KIB), *const to = pinned_block(stream, KIB);
+  for (unsigned char value = 1; value <= 2; value++) {
+    if (value == 2) stall(stream);
+    fill_bytes(stream, from, value, KIB);
+    if (value == 1) OK(cupr_stream_sync(stream));
+    OK(cupr_copy(stream, to, from, KIB));
+    expect_bytes(stream, to, value, KIB);
+  }
+  OK(cupr_free(stream, from));
+  OK(cupr_free(stream, to));
+}
+
 RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(copies_longer_than_the_ring_arrive_whole), CASE(sizes_past_32_bits_survive),
           CASE(copies_of_other_kinds_than_pageable_do_not_wait),
@@ -284,4 +297,5 @@ RUN_TESTS(CASE(every_kind_copies_to_every_kind_at_odd_sizes_and_offsets),
           CASE(host_memory_at_an_address_that_was_ours_is_asked_about_no_more_than_any_other),
           CASE(pinned_blocks_are_copied_even_when_the_gpu_is_full),
           CASE(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another),
-          CASE(a_range_over_two_registrations_or_a_gap_is_copied_and_filled_whole))
+          CASE(a_range_over_two_registrations_or_a_gap_is_copied_and_filled_whole),
+          CASE(a_small_copy_between_pinned_blocks_keeps_its_place_in_the_stream))

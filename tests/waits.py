@@ -25,8 +25,8 @@ WAITS = [
     Wait("memory/arena.c", "(use){line, donor->last_use}", "(use){line, 0}", "alloc", "scattered_*"),
     Wait("memory/growable.c", "devices_drain()", "0", "growable", "shrinking_*"),
     Wait("memory/backing.c", "CUresult result = driver_drain();", "CUresult result = 0;", "growable", "shrinking_*"),
-    Wait("memory/texture.c", "driver_drain()", "0", "texture", "a_surface_in_a_struct_*"),
-    Wait("stream/driver_pool.c", "stream_follow(stream, uses_of(uses)[i])", "0", "pool", "another_streams_*"),
+    Wait("memory/texture.c", "device_drain(texture->device)", "0", "texture", "a_surface_in_a_struct_*"),
+    Wait("stream/driver_pool.c", "stream_follow_all(stream, &freed->resource.uses)", "0", "pool", "another_streams_*"),
     Wait("share/dlpack.c", "stream_follow(consumer, uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
     Wait("share/dlpack.c", "timeline_await(uses_of(&uses)[i])", "0", "dlpack", "the_consumer_*"),
     Wait("share/dlpack.c", "devices_drain()", "0", "dlpack", "a_lent_block_*"),
@@ -60,7 +60,7 @@ WAITS = [
     Wait("transfer/staging.c", "timeline_await(dma)", "0", "staging", "uploads_that_lap_*"),
     Wait("transfer/staging.c", "timeline_query(dma)", "0", "staging", "a_source_may_be_*"),
     Wait("transfer/staging.c", "? stream_drain(stream)", "? 0", "staging", "a_copy_is_right_when_*"),
-    Wait("transfer/staging.c", "!(result = stream_drain(stream))", "1", "staging", "a_source_may_be_*"),
+    Wait("transfer/readback.c", "(result = stream_drain(stream))", "0", "staging", "a_source_may_be_*"),
     Wait("transfer/staging.c", "|| (result = stream_drain(stream))", "", "file", "a_file_goes_to_every_*", {"CUPRUM_COPY_THREADS": "0"}),
     Wait("transfer/staging.c", "&& !copy->progress[chunk % MAX_SLOTS].left", "", "staging", "a_source_may_be_*"),
     Wait("transfer/staging.c", "copy.closed < copy.opened;", "0;", "staging", "a_failure_half_way_*"),
@@ -73,6 +73,7 @@ WAITS = [
     Wait("transfer/copy.c", "*result = stream_drain(stream)", "*result = 0", "staging", "a_source_may_be_*"),
     Wait("transfer/copy.c", "result : stream_drain(stream)", "result : 0", "process", "copies_are_right_*"),
     Wait("transfer/copy.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
+    Wait("transfer/copy.c", "stream_idle(stream)", "1", "copy", "a_small_copy_between_*"),
     Wait("transfer/fill.c", "CHECK(stream_drain(stream),", "CHECK(0,", "staging", "work_on_the_cpu_*"),
 ]
 

@@ -4,7 +4,8 @@
 
 #include "launch.h"
 
-/** Wraps a kernel that nvcc linked into the program, from cudaGetFuncBySymbol. It belongs to the device. */
+/** Wraps a kernel that nvcc linked into the program, from cudaGetFuncBySymbol. It belongs to the device, so
+ * its code must stay loaded from then on. For a module that will be unloaded, use cupr_module_borrow. */
 CUPR_CHECKED cupr_status cupr_kernel_borrow(cupr_device *device, struct CUfunc_st *function, cupr_kernel **kernel);
 
 /** The CUfunction, which stays the kernel's. */

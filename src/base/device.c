@@ -216,3 +216,16 @@ cupr_status cupr_device_pop(cupr_device *device) {
                   device->ordinal);
   return CHECK(cu.cuCtxPopCurrent_v2(&current), "cannot pop GPU %d", device->ordinal);
 }
+
+CUresult device_drain(cupr_device *device) {
+  CUdeviceptr byte;
+  if (!device->anchor && !cu.cuMemAlloc_v2(&byte, 1) &&
+      !atomic_compare_exchange_strong(&device->anchor, &(CUdeviceptr){0}, byte))
+    cu.cuMemFree_v2(byte);
+  return driver_drain();
+}
+
+CUresult device_drop_anchor(cupr_device *device) {
+  const CUdeviceptr byte = atomic_exchange(&device->anchor, 0);
+  return byte ? ON_DEVICE(device, cu.cuMemFree_v2(byte)) : CUDA_SUCCESS;
+}

@@ -16,6 +16,7 @@ struct cupr_device {
   _Atomic CUresult fault;                 /* the first sticky error */
   /* A sync of the context would ruin a replay's capture. Each side counts itself in, and then looks at the other. */
   atomic_uint syncs, sink_captures;
+  _Atomic CUdeviceptr anchor; /* of device_drain, or 0 */
   CUdevice handle;
   int ordinal;
   unsigned max_grid[3], max_block[3];
@@ -58,6 +59,11 @@ CUresult context_enter(cupr_device *device, context_scope *scope);
 
 /* Restores the thread's context. Passes the result through, and remembers it if it is sticky. */
 CUresult context_leave(const context_scope *scope, CUresult result);
+
+/* driver_drain, for things that come and go often; the context is current. That takes 90 us when its byte needs a page
+ * to be mapped, so another byte holds the page until device_drop_anchor, which may wait for the GPU too. */
+CUresult device_drain(cupr_device *device);
+CUresult device_drop_anchor(cupr_device *device);
 
 /* IN_CONTEXT(device, call) yields the CUresult of an expression that is evaluated in the device's context. */
 #define IN_CONTEXT(device, call)                                                                                       \

@@ -2,6 +2,7 @@
 #ifndef BASE_NUMBERS_H
 #define BASE_NUMBERS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define KIB ((size_t)1 << 10)
@@ -18,5 +19,8 @@
 static inline size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
+
+/* Whether two ranges of this length meet. */
+static inline bool ranges_meet(size_t a, size_t b, size_t length) { return a - b < length || b - a < length; }
 
 #endif

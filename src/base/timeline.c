@@ -318,7 +318,7 @@ CUresult devices_drain(void) {
   cupr_device *device;
   for (int ordinal = 0; !result && (device = device_at(ordinal)); ordinal++) {
     timelines_send(device);
-    if (device->context && !device->fault) result = ON_DEVICE(device, driver_drain());
+    if (device->context && !device->fault) result = ON_DEVICE(device, device_drain(device));
   }
   return result;
 }

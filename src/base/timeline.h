@@ -123,7 +123,12 @@ uint64_t timeline_sent(const timeline *line);
 /* Makes sure that the driver has all work up to the point. */
 CUresult timeline_send(use point);
 
-/* Submit lock held. The same for all work so far. */
+/* The same for all work so far, other code's included. */
+static inline CUresult timeline_send_all(timeline *line) {
+  return timeline_send(line->exposed ? timeline_tick(line) : (use){line, line->issued});
+}
+
+/* Submit lock held. The same for all that is held. */
 CUresult timeline_flush(timeline *line);
 
 /* The same for all of a device's timelines. What another thread is capturing for a replay stays behind, and the result

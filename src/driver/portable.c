@@ -16,6 +16,14 @@ bool driver_uuid(CUdevice device, CUuuid *uuid) {
 }
 
 /* The newer call is 1% faster. */
+CUresult driver_priority(int *priority, int *number) {
+  int least = 0, greatest = 0;
+  const CUresult result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
+  *priority = *priority < 0 ? 0 : *priority > least - greatest ? least - greatest : *priority;
+  *number = least - *priority;
+  return result;
+}
+
 CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments) {
   if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(config, function, arguments, NULL);
   return cu.cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,

@@ -11,6 +11,9 @@ int driver_attribute(CUdevice device, CUdevice_attribute attribute);
 /* False on drivers without UUIDs. */
 bool driver_uuid(CUdevice device, CUuuid *uuid);
 
+/* Clamps a priority that counts up from 0, and gives CUDA's number for it, which counts down. */
+CUresult driver_priority(int *priority, int *number);
+
 CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments);
 
 typedef struct launch_extras {

@@ -138,9 +138,7 @@ static CUresult follow_inherited(cupr_stream *stream, cupr_graph *graph) {
   ledger_lock();
   uses_prune(inherited);
   ledger_unlock();
-  CUresult result = CUDA_SUCCESS;
-  for (uint32_t i = 0; i < inherited->count && !result; i++) result = stream_follow(stream, uses_of(inherited)[i]);
-  return result;
+  return stream_follow_all(stream, inherited);
 }
 
 static CUresult queue(cupr_stream *stream, cupr_graph *graph, work_kind kind) {

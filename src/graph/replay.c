@@ -48,7 +48,7 @@ static CUresult accept_to_hold(sink *self, const work *item) {
   if (replay->line->exposed) replay->why_plain = EXPOSED;
   /* cudaFree waits for queued work, and would not wait for held work. */
   const bool foreign = item->kind == WORK_LAUNCH && item->launch.foreign && !replay->foreign_work;
-  if (foreign && replay->report.shortfall < SHORTFALL_FOREIGN) replay->report.shortfall = SHORTFALL_FOREIGN;
+  if (foreign) fall_short(&replay->report, SHORTFALL_FOREIGN);
   if (replay->why_plain || foreign || !shapes_can_hold(item)) {
     flush(self);
     return stream_issue(replay->stream, item);

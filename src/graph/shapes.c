@@ -166,10 +166,6 @@ static CUresult patch_graph(const shapes *known, const cupr_device *device, chun
   return CUDA_SUCCESS;
 }
 
-static void fall_short(pass_report *report, shortfall why) {
-  if (report->shortfall < why) report->shortfall = why;
-}
-
 /* A chunk gets its graph when it is seen for the second time. */
 static bool send_as_graph(shapes *known, const cupr_stream *stream, step *end, pass_report *report) {
   if (end->graph && end->graph->names_memory && end->graph->epoch != backing_epoch) drop_graph(known, end);

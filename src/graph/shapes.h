@@ -31,6 +31,10 @@ typedef struct pass_report {
   CUresult error; /* the first from held work */
 } pass_report;
 
+static inline void fall_short(pass_report *report, shortfall why) {
+  if (report->shortfall < why) report->shortfall = why;
+}
+
 /* The stream's submit lock guards it. The zero value is empty. */
 typedef struct shapes {
   step *roots[SEGMENT_ROOTS], *all;

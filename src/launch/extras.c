@@ -52,14 +52,6 @@ static cupr_status check_cooperative(const launch_work *launch) {
                                       kernel->name, blocks, room.grid);
 }
 
-/* CUDA counts priorities downwards from `least`. */
-static CUresult find_priority(int wanted, int *priority) {
-  int least = 0, greatest = 0;
-  const CUresult result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
-  *priority = wanted < 0 ? least : wanted > least - greatest ? greatest : least - wanted;
-  return result;
-}
-
 cupr_status launch_add_extras(const cupr_launch_config *config, const unsigned cluster[3], launch_work *launch,
                               launch_extras *extras) {
   const cupr_kernel *const kernel = launch->kernel;
@@ -73,7 +65,7 @@ cupr_status launch_add_extras(const cupr_launch_config *config, const unsigned c
     return FAIL(CUPR_ERR_UNSUPPORTED, "cannot launch %s early: that needs sm_90, and GPU %d is sm_%d", kernel->name,
                 device->ordinal, device_architecture(device));
   if (config->priority)
-    CUPR_TRY(CHECK(IN_CONTEXT(device, find_priority(config->priority, &extras->priority)), "cannot launch %s",
+    CUPR_TRY(CHECK(IN_CONTEXT(device, driver_priority(&(int){config->priority}, &extras->priority)), "cannot launch %s",
                    kernel->name));
   if (launch->grid[0]) CUPR_TRY(check_cluster(launch, cluster));
   if (launch->grid[0] && config->cooperative) CUPR_TRY(check_cooperative(launch));

@@ -44,14 +44,14 @@ cupr_status array_check_shape(const cupr_array_shape *given, cupr_array_shape *s
 }
 
 /* Other code may have queued work on the handle. */
-static CUresult destroy(CUarray handle) {
-  const CUresult result = driver_drain();
-  return result ? result : cu.cuArrayDestroy(handle);
+static CUresult destroy(const cupr_array *array) {
+  const CUresult result = device_drain(array->device);
+  return result ? result : cu.cuArrayDestroy(array->handle);
 }
 
 static CUresult dispose(void *owner) {
   cupr_array *const array = owner;
-  const CUresult result = array->borrowed ? CUDA_SUCCESS : ON_DEVICE(array->device, destroy(array->handle));
+  const CUresult result = array->borrowed ? CUDA_SUCCESS : ON_DEVICE(array->device, destroy(array));
   free(array);
   return result;
 }

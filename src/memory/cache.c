@@ -270,6 +270,7 @@ static CUresult trim_pools(cupr_device *device, bool wait) {
 SLOW_PATH CUresult cache_trim(cupr_device *device) {
   CUresult result = device_barred(device);
   if (!result) result = retired_collect(device, true);
+  if (!result) result = device_drop_anchor(device);
   return result ? result : trim_pools(device, true);
 }
 

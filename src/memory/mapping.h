@@ -2,7 +2,7 @@
 #ifndef MEMORY_MAPPING_H
 #define MEMORY_MAPPING_H
 
-#include "memory/peers.h"
+#include "base/device.h"
 
 /* The size of piece that is worth mapping at once, or 0 if this driver or GPU has no virtual memory. */
 size_t mapping_piece(const cupr_device *device);

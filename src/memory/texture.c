@@ -55,7 +55,7 @@ static void discard(cupr_texture *texture) {
 
 /* Kernels may have the handle from a struct, or from other code. */
 static CUresult destroy(const cupr_texture *texture) {
-  const CUresult result = texture->exposed ? driver_drain() : CUDA_SUCCESS;
+  const CUresult result = texture->exposed ? device_drain(texture->device) : CUDA_SUCCESS;
   return result ? result : (texture->surface ? cu.cuSurfObjectDestroy : cu.cuTexObjectDestroy)(texture->handle);
 }
 

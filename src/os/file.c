@@ -53,8 +53,9 @@ int os_read_file(const char *path, size_t limit, char **contents, size_t *bytes)
 int os_file_describe(int descriptor, os_file_facts *facts) {
   struct stat status;
   if (fstat(descriptor, &status) != 0) return errno;
-  *facts = (os_file_facts){S_ISREG(status.st_mode), lseek(descriptor, 0, SEEK_CUR) >= 0,
-                           fcntl(descriptor, F_GETFL) & O_APPEND, (uint64_t)status.st_size};
+  const int flags = fcntl(descriptor, F_GETFL);
+  *facts = (os_file_facts){S_ISREG(status.st_mode), lseek(descriptor, 0, SEEK_CUR) >= 0, flags & O_APPEND,
+                           flags & O_DIRECT, (uint64_t)status.st_size};
   return 0;
 }
 

@@ -18,7 +18,7 @@ int os_read_open_file(int descriptor, size_t limit, char **contents, size_t *byt
 bool os_find_paths(const char *folder, const char *pattern, bool (*visit)(const char *path, void *data), void *data);
 
 typedef struct os_file_facts {
-  bool regular, seekable, appends;
+  bool regular, seekable, appends, direct;
   uint64_t bytes;
 } os_file_facts;
 

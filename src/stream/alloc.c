@@ -126,7 +126,8 @@ HOT_PATH cupr_status cupr_free(cupr_stream *stream, const void *memory) {
   return CUPR_OK;
 }
 
-CUresult stream_use(cupr_stream *stream, resource *used) {
+/* Declares that all of the stream's work may use the resource, until that is freed. */
+static CUresult stream_use(cupr_stream *stream, resource *used) {
   capture *open;
   const CUresult result = capture_of(stream, &open);
   if (result || open) return result ? result : capture_touch(open, stream, used);

@@ -7,9 +7,6 @@
 /* Gives a new block to the capture. On failure it is freed, and *memory is NULL. */
 CUresult alloc_join_capture(capture *open, const cupr_stream *stream, void **memory);
 
-/* Declares that all of the stream's work may use the resource, until that is freed. */
-CUresult stream_use(cupr_stream *stream, resource *used);
-
 /* Gives a driver pool's block, which has just been freed, back in stream order. */
 void driver_pool_free(cupr_stream *stream, block *freed);
 

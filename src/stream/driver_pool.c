@@ -1,8 +1,8 @@
 /* The driver's memory pools. Each of their blocks is a dedicated one of ours, which comes and goes in stream order. */
+#include "memory/account.h"
 #include "memory/backing.h"
 #include "memory/dedicated.h"
-#include "memory/mapping.h"
-#include "memory/pool.h"
+#include "memory/peers.h"
 #include "stream/alloc.h"
 
 #include <cuprum/pool.h>
@@ -98,10 +98,7 @@ cupr_status cupr_pool_alloc(cupr_stream *stream, cupr_pool *from, size_t bytes, 
 
 /* The block is no longer live or held, so its uses are ours alone. It must be forgotten before the driver has it. */
 SLOW_PATH void driver_pool_free(cupr_stream *stream, block *freed) {
-  use_set *const uses = &freed->resource.uses;
-  CUresult result = CUDA_SUCCESS;
-  for (uint32_t i = 0; i < uses->count && !result; i++) result = stream_follow(stream, uses_of(uses)[i]);
-  if (result) {
+  if (stream_follow_all(stream, &freed->resource.uses)) {
     ledger_lock();
     retire(&freed->segment->retiree);
     ledger_unlock();

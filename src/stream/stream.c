@@ -23,15 +23,12 @@ static CUresult wrap(const cupr_stream *model, bool blocking, cupr_stream **stre
   return CUDA_SUCCESS;
 }
 
-/* CUDA counts priorities downwards from `least`. */
 static CUresult create(cupr_device *device, const cupr_stream_options *options, cupr_stream **stream) {
-  int least, greatest;
-  CUresult result = cu.cuCtxGetStreamPriorityRange(&least, &greatest);
-  if (result) return result;
-  cupr_stream model = {.device = device, .priority = options->priority < 0 ? 0 : options->priority};
-  if (model.priority > least - greatest) model.priority = least - greatest;
-  result = cu.cuStreamCreateWithPriority(&model.handle, options->blocking ? 0 : CU_STREAM_NON_BLOCKING,
-                                         least - model.priority);
+  cupr_stream model = {.device = device, .priority = options->priority};
+  int number;
+  CUresult result = driver_priority(&model.priority, &number);
+  if (!result)
+    result = cu.cuStreamCreateWithPriority(&model.handle, options->blocking ? 0 : CU_STREAM_NON_BLOCKING, number);
   if (!result && (result = wrap(&model, options->blocking, stream))) cu.cuStreamDestroy_v2(model.handle);
   return result;
 }

@@ -42,8 +42,14 @@ CUresult stream_prepare_capture(cupr_stream *stream);
 /* Makes the stream's later work wait for a point on any timeline. */
 CUresult stream_follow(cupr_stream *stream, use point);
 
+/* The same for each of a set that no other thread is changing. */
+CUresult stream_follow_all(cupr_stream *stream, use_set *points);
+
 /* Never waits. CUDA_ERROR_NOT_READY if work is left. */
 CUresult stream_query(cupr_stream *stream);
+
+/* Whether work queued now would have nothing to wait for. Not for a stream that is capturing. */
+static inline bool stream_idle(cupr_stream *stream) { return !stream->line->blocking && !stream_query(stream); }
 
 /* Waits on the host for all that the stream's next work would wait for. */
 CUresult stream_drain(cupr_stream *stream);

@@ -12,6 +12,12 @@ SLOW_PATH CUresult stream_follow(cupr_stream *stream, use point) {
                 &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false, false}}, NULL);
 }
 
+CUresult stream_follow_all(cupr_stream *stream, use_set *points) {
+  CUresult result = CUDA_SUCCESS;
+  for (uint32_t i = 0; i < points->count && !result; i++) result = stream_follow(stream, uses_of(points)[i]);
+  return result;
+}
+
 /* Returns with the submit lock and the ledger held, unless it fails. Both are dropped for each wait, because a wait
  * takes the other timeline's locks. */
 static CUresult lock_after_inherited(cupr_stream *stream, const work *item) {
@@ -86,6 +92,6 @@ CUresult submit_to(void *stream, const work *item) { return submit(stream, item,
 
 CUresult stream_prepare_capture(cupr_stream *stream) {
   timeline *const line = stream->line;
-  const CUresult result = timeline_send(line->exposed ? timeline_tick(line) : (use){line, line->issued});
+  const CUresult result = timeline_send_all(line);
   return result ? result : timeline_enter_capture(line);
 }

@@ -69,7 +69,7 @@ static cupr_status plan_piece(batch *whole, size_t index, place *to, place *from
   CUPR_TRY(check_end(whole, to, bytes, "the destination"));
   CUPR_TRY(check_end(whole, from, bytes, "the source"));
   if (to->address == from->address) return CUPR_OK;
-  if (to->address - from->address < bytes || from->address - to->address < bytes) return REFUSE("the ranges overlap");
+  if (ranges_meet(to->address, from->address, bytes)) return REFUSE("the ranges overlap");
   const bool up = from->kind == CUPR_MEMORY_PAGEABLE, down = to->kind == CUPR_MEMORY_PAGEABLE;
   if (whole->capturing && (up || down)) return refuse_pageable_in_graph(CUPR_ERR_CAPTURE);
   const bool packs = bytes <= LARGEST_PIECE && !whole->capturing && !(up && down) &&
@@ -247,7 +247,7 @@ cupr_status cupr_copy_batch(cupr_stream *stream, const cupr_piece *pieces, size_
                  .blocks = malloc((4 * count + 1) * sizeof(resource *)),
                  .capturing = stream_capturing(stream)};
   whole.touched = whole.blocks ? whole.blocks + 2 * count : NULL;
-  whole.idle = !whole.capturing && !stream->line->blocking && stream_query(stream) == CUDA_SUCCESS;
+  whole.idle = !whole.capturing && stream_idle(stream);
   const cupr_status status =
       whole.roads && whole.touched ? run(&whole) : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy the batch");
   free(whole.roads);

@@ -2,7 +2,7 @@
  * the link packed, by the roads of a plain copy, and is spread or gathered on the GPU by way of a scratch block. */
 #include "transfer/box.h"
 
-#include "memory/mapping.h"
+#include "memory/peers.h"
 #include "os/pages.h"
 #include "stream/capture.h"
 #include "transfer/staging.h"
@@ -58,20 +58,18 @@ static uintptr_t row_address(const box_end *end, extent size, size_t row) {
   return end->memory.address + row / size.rows * end->pitch.slice + row % size.rows * end->pitch.row;
 }
 
-static bool within(size_t a, size_t b, size_t length) { return a - b < length || b - a < length; }
-
 /* Each box's rows rise in address, so one pass over both finds any two that meet. */
 static bool overlap(const box_end *a, const box_end *b, extent size) {
   if (a->array || b->array)
     return a->array && b->array && a->array->handle == b->array->handle &&
-           within(a->x_bytes, b->x_bytes, size.row_bytes) && within(a->y, b->y, size.rows) &&
-           within(a->z, b->z, size.slices);
+           ranges_meet(a->x_bytes, b->x_bytes, size.row_bytes) && ranges_meet(a->y, b->y, size.rows) &&
+           ranges_meet(a->z, b->z, size.slices);
   if (a->memory.address - b->memory.address >= span_of(b, size) &&
       b->memory.address - a->memory.address >= span_of(a, size))
     return false;
   for (size_t i = 0, j = 0, rows = size.rows * size.slices; i < rows && j < rows;) {
     const uintptr_t first = row_address(a, size, i), second = row_address(b, size, j);
-    if (within(first, second, size.row_bytes)) return true;
+    if (ranges_meet(first, second, size.row_bytes)) return true;
     ++*(first < second ? &i : &j);
   }
   return false;

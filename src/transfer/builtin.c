@@ -4,11 +4,15 @@ static const char ptx[] = {
 #include "kernels.ptx.inc"
 };
 
+static _Atomic(cupr_kernel *) kernels[MAX_DEVICES][BUILTIN_COUNT];
+
+cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which) { return kernels[device->ordinal][which]; }
+
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel) {
   static const char *const names[BUILTIN_COUNT] = {[BUILTIN_FILL] = "cupr_fill_kernel",
                                                    [BUILTIN_PIECES] = "cupr_pieces_kernel",
+                                                   [BUILTIN_PIECE] = "cupr_piece_kernel",
                                                    [BUILTIN_VALUE] = "cupr_value_kernel"};
-  static _Atomic(cupr_kernel *) kernels[MAX_DEVICES][BUILTIN_COUNT];
   static cupr_module *modules[MAX_DEVICES];
   static os_mutex lock = OS_MUTEX_INIT; /* guards the modules */
   if ((*kernel = kernels[device->ordinal][which])) return CUPR_OK;

@@ -4,7 +4,7 @@
 
 #include "module/module.h"
 
-typedef enum builtin { BUILTIN_FILL, BUILTIN_PIECES, BUILTIN_VALUE, BUILTIN_COUNT } builtin;
+typedef enum builtin { BUILTIN_FILL, BUILTIN_PIECES, BUILTIN_PIECE, BUILTIN_VALUE, BUILTIN_COUNT } builtin;
 
 /* As in kernels.cu; each launch checks the size. */
 typedef struct fill_pattern {
@@ -18,5 +18,8 @@ typedef struct piece_entry {
 
 /* Loads them on a device's first need, which takes the driver's PTX compiler some tens of milliseconds. */
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel);
+
+/* NULL until then. */
+cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which);
 
 #endif

@@ -1,12 +1,14 @@
 /* Choosing a copy's road by the kinds of memory at its two ends. */
-#include "memory/mapping.h"
+#include "memory/peers.h"
 #include "stream/capture.h"
 #include "transfer/staging.h"
 #include "transfer/transfer.h"
 
 #include <cuprum/transfer.h>
 
-static const size_t LARGEST_DETOUR = 64 * MIB;
+#include <string.h>
+
+static const size_t SMALLEST_DETOUR = 48 * KIB, LARGEST_DETOUR = 64 * MIB;
 
 cupr_status refuse_pageable_in_graph(cupr_status status) {
   return FAIL(status, "pageable memory can't be copied or filled by a graph, which would come back to it at every "
@@ -16,7 +18,7 @@ cupr_status refuse_pageable_in_graph(cupr_status status) {
 cupr_status copy_check(cupr_device *device, place *to, place *from, size_t bytes) {
   CUPR_TRY(place_check_range(device, to, bytes, "the copy's destination"));
   CUPR_TRY(place_check_range(device, from, bytes, "the copy's source"));
-  if (to->address != from->address && (to->address - from->address < bytes || from->address - to->address < bytes))
+  if (to->address != from->address && ranges_meet(to->address, from->address, bytes))
     return REFUSE("cannot copy %zu bytes from %p to %p: the ranges overlap", bytes, (void *)from->address,
                   (void *)to->address);
   if (!copy_worth_probing(to, from, bytes)) return CUPR_OK;
@@ -43,8 +45,10 @@ static CUresult queue_copy(cupr_stream *stream, const place *to, const place *fr
 }
 
 /* Between two pinned ranges the driver would wait for the stream and copy on the CPU. Going by way of the GPU is
- * asynchronous, as promised, and faster than one core. */
+ * asynchronous, as promised, and faster than one core; but for a few bytes with nothing to wait for. */
 SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place from, size_t bytes) {
+  if (bytes < SMALLEST_DETOUR && to.block && from.block && !stream->line->unsent && stream_idle(stream))
+    return memcpy((void *)to.address, (const void *)from.address, bytes), CUPR_OK;
   void *scratch;
   if (cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch))
     return CHECK(queue_copy(stream, &to, &from, bytes), "cannot copy between pinned blocks");

@@ -13,14 +13,14 @@ typedef struct file_end {
   host_side side; /* its error is from os_file_move */
   int descriptor;
   uint64_t offset;
-  bool writing;
+  bool writing, has_no_offsets;
 } file_end;
 
 static void file_move(host_side *side, char *memory, size_t at, size_t bytes) {
   const file_end *const file = (file_end *)side;
   if (side->error) return;
   const int error = os_file_move(file->descriptor, file->writing, memory, bytes,
-                                 side->in_order ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
+                                 file->has_no_offsets ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
   if (error) atomic_compare_exchange_strong(&side->error, &(int){0}, error);
 }
 
@@ -32,7 +32,9 @@ static cupr_status check_file(file_end *file, size_t bytes) {
     return REFUSE("the file offset %" PRIu64 " has overflowed, or is negative", file->offset);
   /* Appending ignores the offset, so pieces that are written side by side would land in any order. */
   const bool appends = file->writing && facts.appends;
-  file->side.in_order = !facts.seekable || appends;
+  file->has_no_offsets = !facts.seekable || appends;
+  /* Linux takes a lock for each write to a file's cached pages, and threads that fight for it lose a quarter. */
+  file->side.in_order = file->has_no_offsets || (file->writing && facts.regular && !facts.direct);
   if (!facts.seekable && file->offset) return REFUSE("a pipe or socket has no offsets. Give 0, for its next bytes");
   if (appends && facts.regular && file->offset != facts.bytes)
     return REFUSE("the file was opened to append, so it can be written only at its end, offset %" PRIu64, facts.bytes);

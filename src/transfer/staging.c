@@ -5,7 +5,7 @@
 #include "base/settings.h"
 #include "base/workers.h"
 #include "os/pages.h"
-#include "transfer/ring.h"
+#include "transfer/readback.h"
 
 #include <string.h>
 
@@ -184,18 +184,6 @@ SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole,
   return result;
 }
 
-/* With nothing to overlap, a download needs no fence and no job. */
-static CUresult download_in_one_piece(cupr_stream *stream, const work *whole, ring *leased) {
-  work dma = *whole;
-  use position = leased->last;
-  dma.copy.to = (uintptr_t)ring_slot(leased, 0);
-  CUresult result = submit(stream, &dma, &position);
-  ring_note_use(leased, 0, position);
-  if (!result && !(result = stream_drain(stream)))
-    memcpy((void *)whole->copy.to, (const void *)dma.copy.to, dma.copy.bytes);
-  return result;
-}
-
 static CUresult bounce(cupr_stream *stream, const work *whole, host_side *side, char *room, size_t at, size_t bytes) {
   const copy_work *const copy = &whole->copy;
   const bool upload = copy->route == ROUTE_UPLOAD;
@@ -232,8 +220,7 @@ bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresu
   ring *const leased = settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_bytes));
   if (!leased) return false;
   const bool alone = !side && whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
-  *result =
-      alone ? download_in_one_piece(stream, whole, leased) : copy_in_pieces(stream, whole, side, leased, chunk_bytes);
+  *result = alone ? read_back(stream, whole, leased) : copy_in_pieces(stream, whole, side, leased, chunk_bytes);
   ring_return(leased);
   return true;
 }

@@ -1,5 +1,4 @@
 /* Waiting for and writing a word: by the stream itself where it can, else by a kernel. */
-#include "launch/launch.h"
 #include "stream/capture.h"
 #include "transfer/builtin.h"
 #include "transfer/transfer.h"
@@ -7,6 +6,11 @@
 #include <cuprum/pointer.h>
 #include <cuprum/value.h>
 #include <inttypes.h>
+
+SAME_NUMBER(CUPR_AT_LEAST, CU_STREAM_WAIT_VALUE_GEQ);
+SAME_NUMBER(CUPR_EQUAL, CU_STREAM_WAIT_VALUE_EQ);
+SAME_NUMBER(CUPR_ANY_BIT_SET, CU_STREAM_WAIT_VALUE_AND);
+SAME_NUMBER(CUPR_ANY_BIT_CLEAR, CU_STREAM_WAIT_VALUE_NOR);
 
 static cupr_status find_word(cupr_device *device, place *word, const value_work *job, size_t bytes) {
   if (bytes != sizeof(uint32_t) && bytes != sizeof(uint64_t)) return REFUSE("a word has 4 or 8 bytes, not %zu", bytes);
@@ -38,7 +42,7 @@ static cupr_status prepare_to_wait(cupr_stream *stream, bool capturing) {
     graphs_wait_for_values = true;
     return CUPR_OK;
   }
-  const CUresult result = timeline_send(line->exposed ? timeline_tick(line) : (use){line, line->issued});
+  const CUresult result = timeline_send_all(line);
   return CHECK(result ? result : timeline_fence_firmly(line), "cannot queue a wait for a word");
 }
 
