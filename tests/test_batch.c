@@ -19,6 +19,16 @@ static void put(size_t place, void *memory) {
     cupr_free(stream, memory);
 }
 
+typedef struct scribble {
+  unsigned char *memory;
+  size_t bytes;
+} scribble;
+
+static void invert(void *data) {
+  const scribble *const job = data;
+  for (size_t i = 0; i < job->bytes; i++) job->memory[i] ^= 0xff;
+}
+
 TEST(pieces_of_any_size_and_alignment_go_between_all_kinds_in_one_batch) {
   static cupr_piece pieces[COUNT];
   unsigned char *from[PLACES], *to[PLACES], *wanted[PLACES], *const source = random_bytes(BYTES, 1);
@@ -136,7 +146,35 @@ TEST(batches_between_blocks_never_wait) {
   cupr_free(stream, block);
 }
 
+TEST(large_pieces_go_both_ways_at_once_and_in_stream_order) {
+  const size_t sizes[] = {MIB, 3 * MIB + 1, 37 * MIB + 7}, most = 38 * MIB;
+  unsigned char *const source = random_bytes(most, 1), *const back = random_bytes(most, 2);
+  char *const in = device_block(stream, most + MIB), *const out = device_block(stream, most);
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    const size_t up = sizes[i], down = sizes[(i + 1) % COUNT_OF(sizes)];
+    const cupr_piece pieces[] = {{in + 1, source, up}, {back + 3, out, down}, {in + most, source, MIB}};
+    scribble job = {source, up};
+    if (i == 1) {
+      stall(stream);
+      OK(cupr_stream_call(stream, invert, &job));
+    }
+    fill_bytes(stream, in, 0, most);
+    fill_bytes(stream, out, (unsigned char)(i + 1), most);
+    const uint64_t streams = sim ? sim->calls("cuStreamCreateWithPriority") : 0;
+    OK(cupr_copy_batch(stream, pieces, COUNT_OF(pieces)));
+    assert_true(back[3] == i + 1 && !memcmp(back + 3, back + 4, down - 1));
+    if (sim && !getenv("CUPRUM_COPY_THREADS")) assert_int_equal(sim->calls("cuStreamCreateWithPriority"), streams + 1);
+    expect_contents(stream, in + 1, source, up);
+    expect_contents(stream, in + most, source, MIB);
+  }
+  OK(cupr_free(stream, in));
+  OK(cupr_free(stream, out));
+  free(source);
+  free(back);
+}
+
 RUN_TESTS(CASE(pieces_of_any_size_and_alignment_go_between_all_kinds_in_one_batch),
           CASE(batches_that_lap_the_ring_do_not_overwrite_each_other),
           CASE(registered_memory_among_pageable_is_read_in_stream_order), CASE(one_bad_piece_refuses_the_whole_batch),
-          CASE(a_batch_is_captured_replayed_and_run_on_the_legacy_stream), CASE(batches_between_blocks_never_wait))
+          CASE(a_batch_is_captured_replayed_and_run_on_the_legacy_stream), CASE(batches_between_blocks_never_wait),
+          CASE(large_pieces_go_both_ways_at_once_and_in_stream_order))

@@ -19,6 +19,7 @@ enum { CUPR_MAX_PIECES = 1 << 24 };
 
 /** Many copies in one call, each as cupr_copy would do it but in no order among themselves, so no piece may write what
  * another reads or writes. Small pieces to or from cuprum's blocks go out together, many times faster than one by one.
+ * Large uploads and downloads of pageable memory go side by side, so that the link works both ways.
  * If any piece is refused, none is queued. */
 CUPR_CHECKED cupr_status cupr_copy_batch(cupr_stream *stream, const cupr_piece *pieces, size_t count);
 

@@ -54,4 +54,9 @@ static inline bool stream_idle(cupr_stream *stream) { return !stream->line->bloc
 /* Waits on the host for all that the stream's next work would wait for. */
 CUresult stream_drain(cupr_stream *stream);
 
+/* Before the CPU reads an upload's source, which a host call ahead of it may be about to write. */
+static inline CUresult stream_await_host_calls(cupr_stream *stream) {
+  return timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
+}
+
 #endif

@@ -24,7 +24,11 @@ static const size_t ADDRESS_WINDOW = 2 * MIB;
 
 enum { WORD = 16, WARP = 32, BLOCK = 128, GROUPS_IN_FLIGHT = 8, LOOKUPS = 16, WORTH_ROUSING = 512 };
 
-typedef enum road { ROAD_NONE, ROAD_ALONE, ROAD_ON_GPU, ROAD_UP, ROAD_DOWN } road;
+/* Below this, a second stream costs as much as overlapping an upload with a download gains. */
+static const size_t SMALLEST_EXCHANGED = MIB;
+
+/* Those from ROAD_ON_GPU on are packed. */
+typedef enum road { ROAD_NONE, ROAD_ALONE, ROAD_LARGE_UP, ROAD_LARGE_DOWN, ROAD_ON_GPU, ROAD_UP, ROAD_DOWN } road;
 
 typedef struct batch {
   cupr_stream *stream;
@@ -74,12 +78,18 @@ static cupr_status plan_piece(batch *whole, size_t index, place *to, place *from
   if (whole->capturing && (up || down)) return refuse_pageable_in_graph(CUPR_ERR_CAPTURE);
   const bool packs = bytes <= LARGEST_PIECE && !whole->capturing && !(up && down) &&
                      (down || kernel_reaches(whole, to)) && (up || kernel_reaches(whole, from));
-  whole->roads[index] = !packs ? ROAD_ALONE : up ? ROAD_UP : down ? ROAD_DOWN : ROAD_ON_GPU;
+  const bool large = bytes >= SMALLEST_EXCHANGED && (up ? to : from)->block && on_host(to) != on_host(from) &&
+                     !to->partly_registered && !from->partly_registered;
+  whole->roads[index] = packs                   ? (up     ? ROAD_UP
+                                                   : down ? ROAD_DOWN
+                                                          : ROAD_ON_GPU)
+                        : large && (up || down) ? (up ? ROAD_LARGE_UP : ROAD_LARGE_DOWN)
+                                                : ROAD_ALONE;
+  whole->blocks[2 * index] = to->block;
+  whole->blocks[2 * index + 1] = from->block;
   if (!packs) return copy_worth_probing(to, from, bytes) ? copy_check(whole->stream->device, to, from, bytes) : CUPR_OK;
   whole->packed_count++;
   whole->pageable |= up || down;
-  whole->blocks[2 * index] = to->block;
-  whole->blocks[2 * index + 1] = from->block;
   return CUPR_OK;
 }
 
@@ -209,8 +219,7 @@ static cupr_status run_packed(batch *whole, bool *done) {
   if (whole->packed_count < FEWEST_PIECES || settings.copy_threads < 0 ||
       builtin_kernel(stream->device, BUILTIN_PIECES, &kernel))
     return CUPR_OK;
-  if (bytes[ROAD_UP] && timeline_behind_host_call(stream->line))
-    CUPR_TRY(CHECK(stream_drain(stream), "cannot copy the batch"));
+  if (bytes[ROAD_UP]) CUPR_TRY(CHECK(stream_await_host_calls(stream), "cannot copy the batch"));
   const char **const host = malloc(whole->packed_count * sizeof(char *));
   ring *const leased = host ? ring_lease(stream->line, SLOT_BYTES, SLOT_BYTES) : NULL;
   const bool shared = staging_pays(bytes[ROAD_UP] + bytes[ROAD_DOWN] + whole->packed_count * COST_OF_A_PIECE, true);
@@ -223,14 +232,35 @@ static cupr_status run_packed(batch *whole, bool *done) {
   return status;
 }
 
+static work large_copy(const batch *whole, size_t index, bool up) {
+  const cupr_piece *const piece = &whole->pieces[index];
+  return (work){WORK_COPY, 1, &whole->blocks[2 * index + !up],
+                .copy = {(uintptr_t)piece->to, (uintptr_t)piece->from, piece->bytes,
+                         .route = up ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
+}
+
+/* Each large upload goes beside a large download, for as long as there are both. */
+static cupr_status run_exchanges(batch *whole) {
+  for (size_t up = 0, down = 0;; whole->roads[up] = whole->roads[down] = ROAD_NONE) {
+    while (up < whole->count && whole->roads[up] != ROAD_LARGE_UP) up++;
+    while (up < whole->count && down < whole->count && whole->roads[down] != ROAD_LARGE_DOWN) down++;
+    if (up == whole->count || down == whole->count) return CUPR_OK;
+    const work upload = large_copy(whole, up, true), download = large_copy(whole, down, false);
+    CUresult result = stream_await_host_calls(whole->stream);
+    if (!result && !staged_exchange(whole->stream, &upload, &download, &result)) return CUPR_OK;
+    CUPR_TRY(CHECK(result, "cannot copy the batch"));
+  }
+}
+
 static cupr_status run(batch *whole) {
   bool packed = false;
   /* They take as long to get up as the checks take. */
   if (whole->count >= WORTH_ROUSING && !whole->capturing) workers_rouse();
   CUPR_TRY(plan(whole));
   CUPR_TRY(run_packed(whole, &packed));
+  CUPR_TRY(run_exchanges(whole));
   for (size_t i = 0; i < whole->count; i++)
-    if (whole->roads[i] == ROAD_ALONE || (whole->roads[i] && !packed))
+    if (whole->roads[i] && (whole->roads[i] < ROAD_ON_GPU || !packed))
       CUPR_TRY(cupr_copy(whole->stream, whole->pieces[i].to, whole->pieces[i].from, whole->pieces[i].bytes));
   return CUPR_OK;
 }

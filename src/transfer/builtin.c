@@ -11,7 +11,7 @@ cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which) { retur
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel) {
   static const char *const names[BUILTIN_COUNT] = {[BUILTIN_FILL] = "cupr_fill_kernel",
                                                    [BUILTIN_PIECES] = "cupr_pieces_kernel",
-                                                   [BUILTIN_PIECE] = "cupr_piece_kernel",
+                                                   [BUILTIN_POST] = "cupr_post_kernel",
                                                    [BUILTIN_VALUE] = "cupr_value_kernel"};
   static cupr_module *modules[MAX_DEVICES];
   static os_mutex lock = OS_MUTEX_INIT; /* guards the modules */

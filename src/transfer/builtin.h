@@ -4,7 +4,7 @@
 
 #include "module/module.h"
 
-typedef enum builtin { BUILTIN_FILL, BUILTIN_PIECES, BUILTIN_PIECE, BUILTIN_VALUE, BUILTIN_COUNT } builtin;
+typedef enum builtin { BUILTIN_FILL, BUILTIN_PIECES, BUILTIN_POST, BUILTIN_VALUE, BUILTIN_COUNT } builtin;
 
 /* As in kernels.cu; each launch checks the size. */
 typedef struct fill_pattern {

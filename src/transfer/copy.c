@@ -73,8 +73,7 @@ static CUresult copy_pageable(cupr_stream *stream, const place *to, const place 
   const bool upload = on_host(from);
   const work whole = {WORK_COPY, 1, upload ? &to->block : &from->block,
                       .copy = {to->address, from->address, bytes, .route = upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
-  /* The source is read now, and a host call ahead of us may be about to write it. The driver does not wait for that. */
-  CUresult result = upload && timeline_behind_host_call(stream->line) ? stream_drain(stream) : CUDA_SUCCESS;
+  CUresult result = upload ? stream_await_host_calls(stream) : CUDA_SUCCESS; /* the driver does not */
   if (result || (stage && staged_copy(stream, &whole, NULL, &result))) return result;
   if (to->partly_registered || from->partly_registered) return bounced_copy(stream, &whole, NULL);
   result = submit(stream, &whole, NULL);

@@ -44,23 +44,27 @@ template <class Unit> __device__ void copy_by(const piece_entry &piece, unsigned
   if (tail + lane < bytes) to[tail + lane] = from[tail + lane];
 }
 
-// For a warp, by the widest unit in which the two ends are aligned alike.
-__device__ inline void copy_piece(const piece_entry piece, unsigned lane) {
-  if ((piece.to - piece.from) % sizeof(word) == 0)
-    copy_by<word>(piece, lane);
-  else if ((piece.to - piece.from) % sizeof(unsigned) == 0)
-    copy_by<unsigned>(piece, lane);
-  else
-    copy_by<unsigned char>(piece, lane);
-}
-
+// A warp for each piece, by the widest unit in which its two ends are aligned alike.
 extern "C" __global__ void cupr_pieces_kernel(const piece_entry *table, unsigned count) {
   const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
-  if (thread / 32 < count) copy_piece(table[thread / 32], thread % 32);
+  if (thread / 32 >= count) return;
+  const piece_entry piece = table[thread / 32];
+  if ((piece.to - piece.from) % sizeof(word) == 0)
+    copy_by<word>(piece, thread % 32);
+  else if ((piece.to - piece.from) % sizeof(unsigned) == 0)
+    copy_by<unsigned>(piece, thread % 32);
+  else
+    copy_by<unsigned char>(piece, thread % 32);
 }
 
-extern "C" __global__ void cupr_piece_kernel(u64 to, u64 from, u64 bytes) {
-  copy_piece({to, from, bytes}, threadIdx.x);
+// Each thread posts four bytes in a word whose upper half says that they are there. The fence makes all that earlier
+// kernels wrote visible first.
+extern "C" __global__ void cupr_post_kernel(volatile u64 *mailbox, const unsigned char *from, unsigned bytes) {
+  u64 letter = 1ULL << 32;
+  for (unsigned i = 0, at = 4 * threadIdx.x; i < 4; i++)
+    if (at + i < bytes) letter |= (u64)from[at + i] << 8 * i;
+  __threadfence_system();
+  mailbox[threadIdx.x] = letter;
 }
 
 template <class Word> __device__ void wait_or_write(volatile Word *word, Word value, int comparison) {

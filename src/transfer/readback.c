@@ -6,9 +6,13 @@
 
 #include <string.h>
 
-/* A DMA behind a graph adds 5 us on an H200, and one more kernel inside it 2. Loading that kernel takes a millisecond
- * at best, so it waits until a program has shown that it keeps reading numbers back. */
-enum { MOST_BY_KERNEL = 1024, READS_BEFORE_LOADING = 64, WARP = 32 };
+/* A DMA behind a graph, and a sync, add 5 us on an H200. One more kernel inside the graph, whose words the host polls
+ * for, adds under 1. Loading that kernel takes a millisecond at best, so it waits until a program has shown that it
+ * keeps reading numbers back. */
+enum { MOST_BY_KERNEL = 128, BYTES_IN_A_LETTER = 4, READS_BEFORE_LOADING = 64 };
+
+/* A query finds a fault, and comes every 10 us or so. After a millisecond, waiting is left to the driver. */
+enum { SPINS_PER_QUERY = 256, MOST_SPINS = 100 * SPINS_PER_QUERY };
 
 static bool suits_a_kernel(const cupr_stream *stream, const copy_work *copy) {
   if (!stream->line->unsent || stream->line->sink_captures || copy->bytes > MOST_BY_KERNEL) return false;
@@ -22,7 +26,7 @@ static void note_demand(cupr_device *device) {
   static atomic_uint reads[MAX_DEVICES];
   cupr_kernel *kernel;
   if (++reads[device->ordinal] % READS_BEFORE_LOADING == 0 && timelines_quiet(device))
-    builtin_kernel(device, BUILTIN_PIECE, &kernel);
+    builtin_kernel(device, BUILTIN_POST, &kernel);
 }
 
 typedef struct placed {
@@ -35,21 +39,52 @@ static CUresult submit_placed(void *taker, const work *item) {
   return submit(at->stream, item, &at->position);
 }
 
-CUresult read_back(cupr_stream *stream, const work *download, ring *leased) {
+static bool arrived(const _Atomic uint64_t *mailbox, size_t letters) {
+  while (letters && mailbox[letters - 1]) letters--;
+  return !letters;
+}
+
+/* False if it is to be tried by DMA. *refusal is the driver's, of any work that was held. */
+static bool by_kernel(placed *at, cupr_kernel *kernel, const copy_work *copy, _Atomic uint64_t *mailbox,
+                      CUresult *refusal) {
+  const size_t letters = round_up(copy->bytes, BYTES_IN_A_LETTER) / BYTES_IN_A_LETTER;
+  for (size_t i = 0; i < letters; i++) atomic_store_explicit(&mailbox[i], 0, memory_order_relaxed);
+  if (launch_build(at->stream->device, kernel,
+                   CUPR_CONFIG_AND_ARGS_(CUPR_GRID(1, letters), (uintptr_t)mailbox, copy->from, (unsigned)copy->bytes),
+                   submit_placed, at))
+    return false;
+  if ((*refusal = timeline_send(at->position))) return true;
+  CUresult result = CUDA_ERROR_NOT_READY;
+  for (unsigned spins = 1; result == CUDA_ERROR_NOT_READY && !arrived(mailbox, letters); spins++) {
+    os_pause();
+    if (spins % SPINS_PER_QUERY == 0) result = (spins < MOST_SPINS ? stream_query : stream_drain)(at->stream);
+  }
+  if (!arrived(mailbox, letters)) return false;
+  timeline_finish(at->position); /* the kernel has made its last access */
+  for (size_t i = 0; i < copy->bytes; i++)
+    ((unsigned char *)copy->to)[i] = (unsigned char)(mailbox[i / BYTES_IN_A_LETTER] >> i % BYTES_IN_A_LETTER * 8);
+  return true;
+}
+
+static CUresult by_dma(placed *at, const work *download, void *slot) {
   work dma = *download;
-  const copy_work *const copy = &dma.copy;
-  dma.copy.to = (uintptr_t)ring_slot(leased, 0);
-  const bool suits = suits_a_kernel(stream, copy);
-  cupr_kernel *const kernel = suits ? builtin_if_loaded(stream->device, BUILTIN_PIECE) : NULL;
+  dma.copy.to = (uintptr_t)slot;
+  CUresult result = submit_placed(at, &dma);
+  if (!result && !(result = stream_drain(at->stream))) memcpy((void *)download->copy.to, slot, dma.copy.bytes);
+  return result;
+}
+
+CUresult read_back(cupr_stream *stream, const work *download, ring *leased) {
+  const bool suits = suits_a_kernel(stream, &download->copy);
+  cupr_kernel *const kernel = suits ? builtin_if_loaded(stream->device, BUILTIN_POST) : NULL;
   placed at = {stream, leased->last};
-  const bool launched =
-      kernel &&
-      !launch_build(stream->device, kernel,
-                    CUPR_CONFIG_AND_ARGS_(CUPR_GRID(1, WARP), copy->to, copy->from, copy->bytes), submit_placed, &at);
-  CUresult result = launched ? CUDA_SUCCESS : submit_placed(&at, &dma);
+  void *const slot = ring_slot(leased, 0);
+  CUresult result;
+  /* The host clears the mailbox at once, so no upload may still be reading the slot. */
+  const bool posted =
+      kernel && use_finished(ring_slot_use(leased, 0)) && by_kernel(&at, kernel, &download->copy, slot, &result);
+  if (!posted) result = by_dma(&at, download, slot);
   ring_note_use(leased, 0, at.position);
-  if (result || (result = stream_drain(stream))) return result;
-  memcpy((void *)download->copy.to, (const void *)copy->to, copy->bytes);
-  if (suits && !kernel) note_demand(stream->device);
-  return CUDA_SUCCESS;
+  if (!result && suits && !kernel) note_demand(stream->device);
+  return result;
 }

@@ -16,9 +16,6 @@ static const size_t SMALLEST_PIECE = 16 * KIB, LARGEST_PIECE = 128 * KIB, PIECES
 /* Below this one thread is as fast as several. */
 static const size_t WORTH_SHARING = 48 * KIB;
 
-/* Sleeping workers arrive after some 50 us. Below this a copy would be over by then, and the driver's is as fast. */
-static const size_t WORTH_WAKING = 384 * KIB;
-
 /* The DMA is slow to read lines that are still in a core's cache, so an upload streams past it: 38 GB/s against 23 at
  * 16 MiB. One that laps the ring many times gains more from keeping the ring in the shared cache: 51 against 45. */
 static const size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
@@ -28,9 +25,10 @@ typedef struct transfer {
   const work *whole;
   host_side *side;
   ring *ring;
-  job *job;
-  bool upload;
+  job *job, spare;
+  bool upload, alone; /* no other transfer needs this thread */
   size_t chunk_bytes, piece_bytes, chunks, window;
+  size_t queued; /* chunks of a download whose DMA is queued */
   size_t opened; /* chunks whose pieces have been offered */
   size_t closed; /* chunks that the CPU is done with */
   struct {
@@ -100,87 +98,77 @@ static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
  */
 static CUresult open_when_free(transfer *copy) {
   const use dma = ring_slot_use(copy->ring, copy->opened);
-  const CUresult result = copy->opened == copy->closed ? timeline_await(dma) : timeline_query(dma);
+  const CUresult result = copy->alone && copy->opened == copy->closed ? timeline_await(dma) : timeline_query(dma);
   if (!result) open_chunk(copy);
   return result;
 }
 
-static void help_or_wait(transfer *copy, unsigned *steps) {
-  if (job_help(copy->job))
-    *steps = 0;
-  else
-    os_backoff(steps);
-}
-
-static CUresult upload(transfer *copy) {
-  for (unsigned steps = 0; copy->closed < copy->chunks;) {
-    size_t ready = moved(copy, copy->closed);
-    while (ready && moved(copy, copy->closed + ready) &&
-           ring_slot(copy->ring, copy->closed + ready) ==
-               ring_slot(copy->ring, copy->closed) + ready * copy->chunk_bytes)
-      ready++;
-    if (!going_well(copy)) break; /* after `ready`, so that no chunk with a failed piece goes out */
-    CUresult result = CUDA_ERROR_NOT_READY;
-    if (ready) {
-      result = queue_dma(copy, copy->closed, ready);
-      copy->closed += ready;
-    } else if (copy->opened < min_size(copy->chunks, copy->closed + copy->window)) {
-      result = open_when_free(copy);
-    }
-    if (result == CUDA_ERROR_NOT_READY)
-      help_or_wait(copy, &steps);
-    else if (result)
-      return result;
-  }
-  return CUDA_SUCCESS;
+/* These two take one step, or give CUDA_ERROR_NOT_READY if none can be taken yet. */
+static CUresult step_upload(transfer *copy) {
+  size_t ready = moved(copy, copy->closed);
+  while (ready && moved(copy, copy->closed + ready) &&
+         ring_slot(copy->ring, copy->closed + ready) == ring_slot(copy->ring, copy->closed) + ready * copy->chunk_bytes)
+    ready++;
+  if (!going_well(copy)) return CUDA_SUCCESS; /* after `ready`, so that no chunk with a failed piece goes out */
+  copy->closed += ready;
+  if (ready) return queue_dma(copy, copy->closed - ready, ready);
+  return copy->opened < min_size(copy->chunks, copy->closed + copy->window) ? open_when_free(copy)
+                                                                            : CUDA_ERROR_NOT_READY;
 }
 
 /* The DMA into a slot needs no wait for an earlier upload out of it: they are on one stream. */
-static CUresult download(transfer *copy) {
-  size_t queued = 0;
-  for (unsigned steps = 0; copy->closed < copy->chunks && going_well(copy);) {
-    CUresult result = CUDA_ERROR_NOT_READY;
-    if (moved(copy, copy->closed)) {
-      copy->closed++;
-      continue;
-    }
-    if (queued < min_size(copy->chunks, copy->closed + copy->window))
-      result = queue_dma(copy, queued++, 1);
-    else if (copy->opened < queued)
-      result = open_when_free(copy);
-    if (result == CUDA_ERROR_NOT_READY)
-      help_or_wait(copy, &steps);
-    else if (result)
-      return result;
-  }
-  return CUDA_SUCCESS;
+static CUresult step_download(transfer *copy) {
+  if (moved(copy, copy->closed)) return copy->closed++, CUDA_SUCCESS;
+  if (copy->queued < min_size(copy->chunks, copy->closed + copy->window)) return queue_dma(copy, copy->queued++, 1);
+  return copy->opened < copy->queued ? open_when_free(copy) : CUDA_ERROR_NOT_READY;
 }
 
-SLOW_PATH static CUresult copy_in_pieces(cupr_stream *stream, const work *whole, host_side *side, ring *leased,
-                                         size_t chunk_bytes) {
-  const size_t bytes = whole->copy.bytes;
-  transfer copy = {.stream = stream,
-                   .whole = whole,
-                   .side = side,
-                   .ring = leased,
-                   .upload = whole->copy.route == ROUTE_UPLOAD,
-                   .chunk_bytes = chunk_bytes,
-                   .piece_bytes = power_of_two_within(min_size(bytes, chunk_bytes) / PIECES_IN_A_CHUNK, SMALLEST_PIECE,
-                                                      LARGEST_PIECE),
-                   .chunks = round_up(bytes, chunk_bytes) / chunk_bytes,
-                   .window = min_size(leased->slots, MAX_SLOTS)};
-  job spare;
-  copy.job = job_begin(
-      &spare, side && side->in_order ? 0 : (unsigned)min_size((bytes - 1) / copy.piece_bytes, MAX_COPY_THREADS),
-      move_piece, &copy);
-  const CUresult result = copy.upload ? upload(&copy) : download(&copy);
+static void help_or_wait(transfer *all, size_t count, unsigned *steps) {
+  for (transfer *copy = all; copy < all + count; copy++)
+    if (job_help(copy->job)) {
+      *steps = 0;
+      return;
+    }
+  os_backoff(steps);
+}
+
+static CUresult run_steps(transfer *all, size_t count) {
+  for (unsigned steps = 0;;) {
+    bool unfinished = false, stepped = false;
+    for (transfer *copy = all; copy < all + count; copy++) {
+      if (copy->closed == copy->chunks || !going_well(copy)) continue;
+      const CUresult result = copy->upload ? step_upload(copy) : step_download(copy);
+      if (result && result != CUDA_ERROR_NOT_READY) return result;
+      unfinished = true;
+      stepped |= !result;
+    }
+    if (!unfinished) return CUDA_SUCCESS;
+    if (!stepped) help_or_wait(all, count, &steps);
+  }
+}
+
+SLOW_PATH static CUresult copy_in_pieces(transfer *all, size_t count) {
+  for (transfer *copy = all; copy < all + count; copy++) {
+    const size_t bytes = copy->whole->copy.bytes;
+    const bool one_thread = copy->side && copy->side->in_order;
+    copy->alone = count == 1;
+    copy->piece_bytes = one_thread ? copy->chunk_bytes
+                                   : power_of_two_within(min_size(bytes, copy->chunk_bytes) / PIECES_IN_A_CHUNK,
+                                                         SMALLEST_PIECE, LARGEST_PIECE);
+    copy->chunks = round_up(bytes, copy->chunk_bytes) / copy->chunk_bytes;
+    copy->window = min_size(copy->ring->slots, MAX_SLOTS);
+    copy->job =
+        job_begin(&copy->spare, one_thread ? 0 : (unsigned)min_size((bytes - 1) / copy->piece_bytes, MAX_COPY_THREADS),
+                  move_piece, copy);
+  }
+  const CUresult result = run_steps(all, count);
   /* After a failure, workers may still be in the user's memory. */
-  for (unsigned steps = 0; copy.closed < copy.opened;)
-    if (moved(&copy, copy.closed))
-      copy.closed++;
-    else
-      help_or_wait(&copy, &steps);
-  job_end(copy.job);
+  for (transfer *copy = all; copy < all + count; job_end(copy++->job))
+    for (unsigned steps = 0; copy->closed < copy->opened;)
+      if (moved(copy, copy->closed))
+        copy->closed++;
+      else
+        help_or_wait(copy, 1, &steps);
   return result;
 }
 
@@ -214,47 +202,49 @@ bool staging_pays(size_t bytes, bool upload) {
   return bytes < WORTH_SHARING ? !upload : bytes >= WORTH_WAKING || workers_in_demand();
 }
 
-bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresult *result) {
+static size_t chunk_for(size_t bytes) {
+  return power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
+}
+
+static ring *lease_for(cupr_stream *stream, const work *whole) {
   const size_t bytes = whole->copy.bytes;
-  const size_t chunk_bytes = power_of_two_within(bytes / CHUNKS_IN_A_COPY, SMALLEST_CHUNK, LARGEST_CHUNK);
-  ring *const leased = settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_bytes));
+  return settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_for(bytes)));
+}
+
+static transfer transfer_of(cupr_stream *stream, const work *whole, host_side *side, ring *leased) {
+  return (transfer){stream,
+                    whole,
+                    side,
+                    leased,
+                    .upload = whole->copy.route == ROUTE_UPLOAD,
+                    .chunk_bytes = chunk_for(whole->copy.bytes)};
+}
+
+bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresult *result) {
+  ring *const leased = lease_for(stream, whole);
   if (!leased) return false;
-  const bool alone = !side && whole->copy.route == ROUTE_DOWNLOAD && bytes < WORTH_SHARING;
-  *result = alone ? read_back(stream, whole, leased) : copy_in_pieces(stream, whole, side, leased, chunk_bytes);
+  const bool small = !side && whole->copy.route == ROUTE_DOWNLOAD && whole->copy.bytes < WORTH_SHARING;
+  *result = small ? read_back(stream, whole, leased)
+                  : copy_in_pieces((transfer[]){transfer_of(stream, whole, side, leased)}, 1);
   ring_return(leased);
   return true;
 }
 
-static void copy_piece(void *data, size_t piece) {
-  const copy_work *const whole = data;
-  const size_t offset = piece * LARGEST_PIECE;
-  os_copy_streaming((char *)whole->to + offset, (const char *)whole->from + offset,
-                    min_size(LARGEST_PIECE, whole->bytes - offset));
-}
-
-void host_copy(void *to, const void *from, size_t bytes) {
-  if (bytes < WORTH_WAKING)
-    memcpy(to, from, bytes);
-  else
-    workers_run(round_up(bytes, LARGEST_PIECE) / LARGEST_PIECE, copy_piece,
-                &(copy_work){(uintptr_t)to, (uintptr_t)from, bytes, .route = ROUTE_ANY});
-}
-
-typedef struct side_copy {
-  host_side *side;
-  char *memory;
-  size_t bytes;
-} side_copy;
-
-static void move_side_piece(void *data, size_t piece) {
-  const side_copy *const whole = data;
-  const size_t at = piece * LARGEST_CHUNK;
-  whole->side->move(whole->side, whole->memory + at, at, min_size(LARGEST_CHUNK, whole->bytes - at));
-}
-
-void host_side_move(host_side *side, char *memory, size_t bytes) {
-  if (side->in_order)
-    side->move(side, memory, 0, bytes);
-  else
-    workers_run(round_up(bytes, LARGEST_CHUNK) / LARGEST_CHUNK, move_side_piece, &(side_copy){side, memory, bytes});
+/* The download gets a stream of its own, which nothing need wait for afterwards. That may share a hardware queue with
+ * any other, so it is not made while one waits for a value. */
+bool staged_exchange(cupr_stream *stream, const work *upload, const work *download, CUresult *result) {
+  cupr_stream *beside = NULL;
+  ring *const up = timelines_wait_for_values() ? NULL : lease_for(stream, upload);
+  const bool forked =
+      up && !cupr_stream_create(stream->device, &(cupr_stream_options){.priority = stream->priority}, &beside) &&
+      !stream_follow(beside, timeline_tick(stream->line));
+  ring *const down = forked ? lease_for(beside, download) : NULL;
+  if (down) {
+    *result = copy_in_pieces(
+        (transfer[]){transfer_of(beside, download, NULL, down), transfer_of(stream, upload, NULL, up)}, 2);
+    ring_return(down);
+  }
+  if (up) ring_return(up);
+  cupr_stream_destroy(beside);
+  return down;
 }

@@ -4,6 +4,9 @@
 
 #include "stream/stream.h"
 
+/* Sleeping workers arrive after some 50 us. Below this a copy would be over by then, and the driver's is as fast. */
+enum { WORTH_WAKING = 384 << 10 };
+
 /* Whether it would beat the driver's own copy of pageable memory. */
 bool staging_pays(size_t bytes, bool upload);
 
@@ -25,7 +28,10 @@ CUresult ring_fence(cupr_stream *stream, use position);
  * with. False, with nothing done, if staging is off or no ring is to be had. */
 bool staged_copy(cupr_stream *stream, const work *copy, host_side *side, CUresult *result);
 
-/* The same by way of pageable memory, for a host side that the driver would not take. */
+/* The same for an upload and a download of plain memory at once, since the link carries both ways at full speed. */
+bool staged_exchange(cupr_stream *stream, const work *upload, const work *download, CUresult *result);
+
+/* staged_copy by way of pageable memory, for a host side that the driver would not take. */
 CUresult bounced_copy(cupr_stream *stream, const work *whole, host_side *side);
 
 /* memcpy, on the copy workers if it is large. */

@@ -92,6 +92,17 @@ SCENARIO(batches) {
   return CUPR_OK;
 }
 
+SCENARIO(exchanges) {
+  unsigned char *const in = on->wide, *const out = in + MIB;
+  CUPR_TRY(cupr_alloc(OWN, 2 * MIB, NULL, &made->blocks[0]));
+  char *const first = made->blocks[0], *const second = first + MIB;
+  memcpy(in + MIB - KIB, fresh_data(on), KIB);
+  CUPR_TRY(cupr_fill(OWN, first, &on->salt, sizeof on->salt, MIB / sizeof on->salt));
+  CUPR_TRY(cupr_copy_batch(OWN, (cupr_piece[]){{out, first, MIB}, {second, in, MIB}}, 2));
+  expect_same(out + MIB - sizeof on->salt, &on->salt, sizeof on->salt);
+  return check_copy(on, OWN, second + MIB - KIB, fresh_data(on), KIB);
+}
+
 SCENARIO(files) {
   CUPR_TRY(cupr_alloc(OWN, 2 * on->bytes, NULL, &made->blocks[0]));
   char *const first = made->blocks[0], *const second = first + on->bytes;
@@ -173,6 +184,7 @@ const scenario memory_scenarios[] = {{NAMED(staged_copies), STAGING},
                                      {NAMED(registering)},
                                      {NAMED(patterns)},
                                      {NAMED(batches), "cuMemHost cuModule cuFunc cuOccupancy"},
+                                     {NAMED(exchanges), "cuMemHost"},
                                      {NAMED(files), STAGING},
                                      {NAMED(rows_arrays_and_textures), "cuMemHost"},
                                      {NAMED(growing_and_shrinking), .needs = {CUPR_FEATURE_GROWABLE}},

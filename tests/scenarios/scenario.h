@@ -27,6 +27,7 @@ typedef struct stage {
   props made;
   size_t bytes;               /* how much to move: from 1 KiB to what it started as */
   unsigned char *data, *back; /* random bytes, and room for as many */
+  unsigned char *wide;        /* 2 MiB of room, whatever `bytes` is */
   unsigned salt;              /* new for each play, so that an earlier result is never right */
   int file;
   _Atomic unsigned lent; /* things that the library owes a release of */

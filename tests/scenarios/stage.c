@@ -30,6 +30,7 @@ stage *stage_new(uint64_t seed, size_t bytes) {
   made->bytes = bytes;
   made->data = random_bytes(bytes + FIXED_BYTES + MOST_OFFSET, seed);
   made->back = random_bytes(bytes + FIXED_BYTES, ~seed); /* touched, so that a soak does not seem to grow */
+  made->wide = random_bytes(2 * MIB, seed);
   made->salt = (unsigned)next_random(&seed);
   made->file = memfd_create("scenario", MFD_CLOEXEC);
   assert_true(made->back && made->file >= 0);
@@ -41,6 +42,7 @@ void stage_free(stage *on) {
   close(on->file);
   free(on->data);
   free(on->back);
+  free(on->wide);
   free(on);
 }
 
