@@ -61,9 +61,8 @@ static void compare_with_cufile(contender all[2]) {
 
 void bench_files(void) {
   unsigned char *const contents = random_memory(GIB), *const back = malloc(GIB);
-  char path[4096]; /* cuFile refuses the flags of a tmpfile */
-  snprintf(path, sizeof path, "%s/cuprum-bench-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-  FILE *const file = fdopen(mkstemp(path), "r+");
+  const char *path; /* cuFile refuses the flags of a tmpfile */
+  FILE *const file = fdopen(scratch_file(&path), "r+");
   MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
   file_copy jobs[] = {{.file = fileno(file)}, {.file = fileno(file)}};
   for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, NULL, &jobs[i].device));

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -10,7 +11,7 @@ cupr_device *gpu;
 cupr_stream *stream;
 cudaStream_t baseline_stream;
 
-static int *missed; /* shared between the parts */
+int *missed;
 
 void must(int result, const char *call, const char *file, int line) {
   if (!result) return;
@@ -32,6 +33,8 @@ static double seconds(clockid_t clock) {
 
 double wall_seconds(void) { return seconds(CLOCK_MONOTONIC); }
 
+double cpu_seconds(void) { return seconds(CLOCK_PROCESS_CPUTIME_ID); }
+
 static int rising(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -47,10 +50,10 @@ void race(contender *all, size_t count, size_t samples) {
     for (size_t turn = 0; turn < count; turn++) {
       contender *const one = &all[(turn + round) % count]; /* nobody always runs first */
       if (one->prepare) one->prepare(one->data);
-      const double cpu = seconds(CLOCK_PROCESS_CPUTIME_ID), start = seconds(CLOCK_MONOTONIC);
+      const double cpu = cpu_seconds(), start = wall_seconds();
       one->run(one->data);
-      if (round) one->times[round - 1] = seconds(CLOCK_MONOTONIC) - start;
-      one->cpu = round ? one->cpu + (seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu) / (double)samples : 0;
+      if (round) one->times[round - 1] = wall_seconds() - start;
+      one->cpu = round ? one->cpu + (cpu_seconds() - cpu) / (double)samples : 0;
     }
   summarise(all, count, samples);
 }
@@ -84,10 +87,16 @@ static void print_figure(const contender *one, double amount, unit shown_as) {
 
 void print_row(const char *label, const contender *baseline, const contender *ours, double amount, unit shown_as,
                double target) {
+  printf("%-40s", label);
+  if (!baseline) {
+    printf("%22s", "");
+    print_figure(ours, amount, shown_as);
+    putchar('\n');
+    return;
+  }
   double ratios[MOST_SAMPLES];
   for (size_t i = 0; i < ours->samples; i++) ratios[i] = baseline->times[i] / ours->times[i];
   const double ratio = quantile(ratios, ours->samples, 0.5);
-  printf("%-40s", label);
   print_figure(baseline, amount, shown_as);
   print_figure(ours, amount, shown_as);
   printf(ratio < 1000 ? " %7.3gx" : " %7.0fx", ratio);
@@ -100,6 +109,12 @@ const char *size_text(size_t bytes) {
   static char text[32];
   const bool mib = bytes % MIB == 0, kib = bytes % KIB == 0;
   snprintf(text, sizeof text, "%zu %s", bytes / (mib ? MIB : kib ? KIB : 1), mib ? "MiB" : kib ? "KiB" : "B");
+  return text;
+}
+
+const char *sized(const char *what, size_t bytes) {
+  static char text[64];
+  snprintf(text, sizeof text, "%s, %s", what, size_text(bytes));
   return text;
 }
 
@@ -119,56 +134,31 @@ cupr_kernel *compile_kernel(const char *source, const char *name) {
   return kernel;
 }
 
-static const struct {
-  const char *name;
-  void (*run)(void);
-} parts[] = {{"copies", bench_copies},           {"small-copies", bench_small_copies},
-             {"allocations", bench_allocations}, {"footprint", bench_footprint},
-             {"pinning", bench_pinning},         {"boxes", bench_boxes},
-             {"batches", bench_batches},         {"files", bench_files},
-             {"launches", bench_launches},       {"loops", bench_loops},
-             {"compiles", bench_compiles},       {"command", bench_command}};
-
-static size_t part_named(const char *name) {
-  for (size_t i = 0; i < COUNT_OF(parts); i++)
-    if (strcmp(parts[i].name, name) == 0) return i;
-  fputs("usage: benchmark [PART...]\nTimes cuprum beside the CUDA runtime on GPU 0. The parts are:", stderr);
-  for (size_t i = 0; i < COUNT_OF(parts); i++) fprintf(stderr, " %s", parts[i].name);
-  fputc('\n', stderr);
-  exit(2);
+void *shared_memory(size_t bytes) {
+  void *const memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  MUST(memory == MAP_FAILED);
+  return memory;
 }
 
-static int run_part(size_t index, bool first) {
-  cupr_driver_info driver;
-  cupr_device_info device;
-  CUPR_MUST(cupr_driver_describe(&driver));
-  if (driver.simulated)
-    return fputs("benchmark: the simulator is for correctness alone. Run this on a GPU.\n", stderr), 1;
+void in_new_process(void (*run)(void *data), void *data) {
+  int status;
+  const pid_t child = fork();
+  if (!child) run(data), exit(0);
+  MUST(child < 0 || waitpid(child, &status, 0) != child);
+  if (status) exit(1);
+}
+
+int scratch_file(const char **path) {
+  static char name[PATH_MAX];
+  snprintf(name, sizeof name, "%s/cuprum-bench-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+  const int file = mkstemp(name);
+  MUST(file < 0);
+  *path = name;
+  return file;
+}
+
+void start_gpu(void) {
   CUPR_MUST(cupr_device_get(0, &gpu));
-  CUPR_MUST(cupr_device_describe(gpu, &device));
   CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
   MUST(cudaStreamCreateWithFlags(&baseline_stream, cudaStreamNonBlocking));
-  if (first)
-    printf("%s, CUDA %d.%d. Medians, with half the distance between the quartiles. CPU time is cuprum's over the "
-           "baseline's.\n",
-           device.name, driver.version / 1000, driver.version % 1000 / 10);
-  parts[index].run();
-  return 0;
-}
-
-/* Each part has a process of its own, so that none meets what another has cached or left behind. */
-int main(int argc, char **argv) {
-  if (argc == 4 && strcmp(argv[1], "--one-compile") == 0) return time_one_compile(argv[2], argv[3]);
-  for (int i = 1; i < argc; i++) part_named(argv[i]);
-  setvbuf(stdout, NULL, _IOLBF, 0);
-  missed = mmap(NULL, sizeof *missed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  MUST(missed == MAP_FAILED);
-  for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : COUNT_OF(parts)); i++) {
-    int status;
-    const pid_t child = fork();
-    if (!child) return run_part(argc > 1 ? part_named(argv[i + 1]) : i, !i);
-    if (child < 0 || waitpid(child, &status, 0) != child || status) return 1;
-  }
-  printf("\nTargets missed: %d\n", *missed);
-  return 0;
 }

@@ -6,7 +6,6 @@ enum { LAUNCHES = 100 }; /* few enough that the driver's queue never fills, whic
 static cupr_kernel *kernel;
 static float *x, *y;
 static uint64_t launched;
-static __typeof__(&cuLaunchKernel) launch_kernel;
 
 static void run_driver(void *unused) {
   (void)unused;
@@ -15,7 +14,7 @@ static void run_driver(void *unused) {
   float a = 1;
   void *arguments[] = {&n, &a, &x, &y};
   for (int i = 0; i < LAUNCHES; i++)
-    MUST(launch_kernel(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, NULL));
+    MUST(DRIVER(cuLaunchKernel)(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, NULL));
   launched += LAUNCHES;
 }
 
@@ -45,7 +44,6 @@ void bench_launches(void) {
   kernel = compile_kernel("__global__ void saxpy(int n, float a, const float *x, float *y) {"
                           "  if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x]; }",
                           "saxpy");
-  launch_kernel = DRIVER(cuLaunchKernel);
   CUcontext context;
   CUPR_MUST(cupr_device_context(gpu, &context));
   CUPR_MUST(CUPR_ALLOC(stream, 1, &x));

@@ -4,7 +4,6 @@
 #include "harness.h"
 
 #include <cublas_v2.h>
-#include <time.h>
 
 enum { THREADS = 32, KERNELS = 4, SAMPLES = 101, SIDE = 16, BLAS_EVERY = 4 };
 
@@ -35,13 +34,9 @@ static float *matrices;
 static unsigned added; /* what each of the totals should be */
 
 static cupr_kernel *kernels[KERNELS], *busy;
-static __typeof__(&cuLaunchKernel) launch_kernel;
 
 static void think(double seconds) {
-  struct timespec start, now;
-  clock_gettime(CLOCK_MONOTONIC, &start);
-  do clock_gettime(CLOCK_MONOTONIC, &now);
-  while ((double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) * 1e-9 < seconds);
+  for (const double start = wall_seconds(); wall_seconds() - start < seconds;) continue;
 }
 
 static void body(runner *r) {
@@ -62,8 +57,8 @@ static void body(runner *r) {
     if (r->way >= PLAIN)
       CUPR_MUST(CUPR_LAUNCH(r->stream, kernel, CUPR_GRID(1, THREADS), totals, amount));
     else
-      MUST(launch_kernel(cupr_kernel_handle(kernel), 1, 1, 1, THREADS, 1, 1, 0, r->handle, (void *[]){&totals, &amount},
-                         NULL));
+      MUST(DRIVER(cuLaunchKernel)(cupr_kernel_handle(kernel), 1, 1, 1, THREADS, 1, 1, 0, r->handle,
+                                  (void *[]){&totals, &amount}, NULL));
     added += amount;
     if (shape->think_seconds > 0) think(shape->think_seconds);
   }
@@ -157,7 +152,6 @@ void bench_loops(void) {
       "__global__ void busy(unsigned *data, unsigned amount) {"
       "  for (long long start = clock64(); clock64() - start < 100000;) {} data[threadIdx.x] += amount; }",
       "busy");
-  launch_kernel = DRIVER(cuLaunchKernel);
   CUPR_MUST(CUPR_ALLOC(stream, THREADS, &totals));
   CUPR_MUST(CUPR_ALLOC(stream, 2 * SIDE * SIDE, &matrices));
   print_heading("Loops, for each kernel", "cuLaunchKernel");

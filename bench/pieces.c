@@ -1,4 +1,4 @@
-/* Many small pieces of malloc memory: cupr_copy_batch beside cuMemcpyBatchAsync. */
+/* cupr_copy_batch on malloc memory: many small pieces beside cuMemcpyBatchAsync, and large ones both ways. */
 #include "harness.h"
 
 #include <string.h>
@@ -55,6 +55,40 @@ static void compare_batches(size_t bytes, bool upload, double target) {
   free(host);
 }
 
+typedef struct exchange {
+  bool together;
+  size_t bytes;
+  unsigned char *in, *out, *device;
+} exchange;
+
+static void run_exchange(void *data) {
+  static size_t at;
+  const exchange *const job = data;
+  for (size_t moved = 0; moved < 128 * MIB; moved += job->bytes, at += job->bytes) {
+    if (at + job->bytes > GIB) at = 0;
+    const cupr_piece both[] = {{job->out + at, job->device, job->bytes},
+                               {job->device + job->bytes, job->in + at, job->bytes}};
+    for (size_t i = 0; i < 2 && !job->together; i++) CUPR_MUST(cupr_copy(stream, both[i].to, both[i].from, job->bytes));
+    if (job->together) CUPR_MUST(cupr_copy_batch(stream, both, 2));
+  }
+  CUPR_MUST(cupr_stream_sync(stream));
+}
+
+static void compare_exchanges(void) {
+  unsigned char *const in = random_memory(GIB), *const out = random_memory(GIB), *device;
+  CUPR_MUST(CUPR_ALLOC(stream, 256 * MIB, &device));
+  CUPR_MUST(cupr_copy(stream, device, in, 256 * MIB));
+  print_heading("An upload and a download in one batch", "two cupr_copy calls");
+  for (size_t bytes = MIB; bytes <= 128 * MIB; bytes *= bytes < 4 * MIB ? 2 : bytes < 32 * MIB ? 8 : 4) {
+    exchange jobs[] = {{false, bytes, in, out, device}, {true, bytes, in, out, device}};
+    contender all[] = {{.run = run_exchange, .data = &jobs[0]}, {.run = run_exchange, .data = &jobs[1]}};
+    race(all, 2, 15);
+    print_row(sized("each way", bytes), &all[0], &all[1], 256.0 * MIB, GIGABYTES_PER_SECOND, 0);
+  }
+  free(in);
+  free(out);
+}
+
 void bench_batches(void) {
   print_heading("Batches of pieces of malloc memory", "cuMemcpyBatchAsync");
   for (int upload = 1; upload >= 0; upload--) {
@@ -62,4 +96,5 @@ void bench_batches(void) {
     compare_batches(1001, upload, 0);
     compare_batches(4 * KIB, upload, 3);
   }
+  compare_exchanges();
 }

@@ -1,0 +1,15 @@
+/* Failing at once, from C and from CUDA C++. */
+#ifndef BENCH_MUST_H
+#define BENCH_MUST_H
+
+#ifdef __cplusplus
+#define SHARED extern "C"
+#else
+#define SHARED extern
+#endif
+
+/* For the runtime's and the driver's calls, and for checks of results, which are 0 when all is well. */
+#define MUST(call) must((int)(call), #call, __FILE__, __LINE__)
+SHARED void must(int result, const char *call, const char *file, int line);
+
+#endif

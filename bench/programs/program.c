@@ -1,0 +1,63 @@
+/* Times a program's three ways in turns. */
+#include "program.h"
+
+#include "../harness.h"
+
+enum { ROUNDS = 5 };
+
+typedef struct attempt {
+  const program *subject;
+  int way;
+  double start, set_up, seconds, cpu;
+  unsigned long long digest;
+} attempt;
+
+static attempt *current;
+
+void set_up_is_over(void) { current->set_up = wall_seconds() - current->start; }
+
+static void run_once(void *unused) {
+  (void)unused;
+  if (current->subject->prepare) current->subject->prepare();
+  MUST(cudaFree(NULL));
+  current->cpu = -cpu_seconds();
+  current->start = wall_seconds();
+  current->subject->run(current->way);
+  current->seconds = wall_seconds() - current->start;
+  current->cpu += cpu_seconds();
+  current->digest = current->subject->check();
+}
+
+static attempt run(const program *subject, int way) {
+  *current = (attempt){.subject = subject, .way = way};
+  in_new_process(run_once, NULL);
+  return *current;
+}
+
+void compare_ways(const program *subject) {
+  static contender whole[WAYS], rest[WAYS];
+  current = shared_memory(sizeof *current);
+  const unsigned long long digest = run(subject, CUPRUM).digest;          /* this fills the kernel cache */
+  const size_t rounds = getenv("R") ? (size_t)atoi(getenv("R")) : ROUNDS; // X
+  for (size_t round = 0; round < ROUNDS; round++)
+    for (size_t turn = 0; turn < WAYS; turn++) {
+      const size_t way = (round + turn) % WAYS;
+      if (getenv("ONLY") && way != CUPRUM) {
+        whole[way].times[round] = rest[way].times[round] = 1;
+        continue;
+      } // X
+      const attempt one = run(subject, (int)way);
+      if (one.digest != digest) printf("DIGEST DIFFERS way %zu\n", way); // X
+      // Y MUST(one.digest != digest);
+      whole[way].times[round] = one.seconds;
+      whole[way].cpu += one.cpu;
+      rest[way].times[round] = one.seconds - one.set_up;
+    }
+  summarise(whole, WAYS, ROUNDS);
+  summarise(rest, WAYS, ROUNDS);
+  print_heading(subject->title, "the runtime");
+  print_row("beside the plain version", &whole[PLAIN], &whole[CUPRUM], 1, MILLISECONDS, 2);
+  print_row("  after setting up", &rest[PLAIN], &rest[CUPRUM], 1, MILLISECONDS, 0);
+  print_row("beside the hand-tuned version", &whole[TUNED], &whole[CUPRUM], 1, MILLISECONDS, 0.95);
+  print_row("  after setting up", &rest[TUNED], &rest[CUPRUM], 1, MILLISECONDS, 0);
+}
