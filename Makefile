@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test bench bundle install clean
+.PHONY: all demo test bench bundle install package clean
 
 all:
 	@scripts/packages build
@@ -31,6 +31,10 @@ bundle:
 
 install: all
 	cmake --install $(BUILD)
+
+package: all
+	cd $(BUILD) && cpack -G TGZ
+	if command -v dpkg >/dev/null; then scripts/packages package && cd $(BUILD) && cpack -G DEB; fi
 
 clean:
 	rm -rf $(BUILD)

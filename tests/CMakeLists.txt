@@ -109,6 +109,14 @@ if(TARGET cuprum_command)
   endforeach()
 endif()
 
+add_test(NAME reference_is_current COMMAND "${Python3_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/scripts/reference" --check)
+add_test(NAME exports COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/exports" "${CMAKE_NM}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+if(NOT CUPRUM_SANITIZE AND NOT CUPRUM_COVERAGE AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME docs COMMAND "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/docs/check.py"
+                             "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" "${CMAKE_C_COMPILER}")
+  set_tests_properties(docs PROPERTIES ENVIRONMENT "CUPRUM_DRIVER=sim;${own_cache}" TIMEOUT 240)
+endif()
+
 add_test(NAME builtin_ptx_is_current COMMAND "${PROJECT_SOURCE_DIR}/scripts/builtin-ptx" --check)
 
 find_path(CUPRUM_CUDA_HEADERS nvrtc.h HINTS ${CUDAToolkit_INCLUDE_DIRS} DOC "A folder with CUDA 13's cuda.h and nvrtc.h")

@@ -37,18 +37,12 @@ static attempt run(const program *subject, int way) {
 void compare_ways(const program *subject) {
   static contender whole[WAYS], rest[WAYS];
   current = shared_memory(sizeof *current);
-  const unsigned long long digest = run(subject, CUPRUM).digest;          /* this fills the kernel cache */
-  const size_t rounds = getenv("R") ? (size_t)atoi(getenv("R")) : ROUNDS; // X
+  const unsigned long long digest = run(subject, CUPRUM).digest; /* this fills the kernel cache */
   for (size_t round = 0; round < ROUNDS; round++)
     for (size_t turn = 0; turn < WAYS; turn++) {
       const size_t way = (round + turn) % WAYS;
-      if (getenv("ONLY") && way != CUPRUM) {
-        whole[way].times[round] = rest[way].times[round] = 1;
-        continue;
-      } // X
       const attempt one = run(subject, (int)way);
-      if (one.digest != digest) printf("DIGEST DIFFERS way %zu\n", way); // X
-      // Y MUST(one.digest != digest);
+      MUST(one.digest != digest);
       whole[way].times[round] = one.seconds;
       whole[way].cpu += one.cpu;
       rest[way].times[round] = one.seconds - one.set_up;

@@ -18,14 +18,12 @@ static void times(float *y, const float *matrix, int rows, int columns, const fl
   MUST(cublasSgemv(blas, turned ? CUBLAS_OP_N : CUBLAS_OP_T, columns, rows, &one, matrix, columns, x, 1, &zero, y, 1));
 }
 
-static int V; // X
+/* The region is a layer, so that the GPU runs one while the host captures the next. */
 static void step(const layer_weights *weights, decoder_state *s, int position) {
   const cupr_launch_config vector = CUPR_GRID(1, WIDTH);
-  if (V == 1) CUPR_MUST(cupr_replay_begin(replay)); // X
   for (int i = 0; i < LAYERS; i++) {
     const layer_weights *const w = weights + i;
-    if (V == 0 || (V > 1 && i % V == 0)) // X
-      CUPR_MUST(cupr_replay_begin(replay));
+    CUPR_MUST(cupr_replay_begin(replay));
     CUPR_MUST(CUPR_LAUNCH(stream, embed, vector, s->x, i ? 1.0f : 0.0f, w->embeddings, &s->token));
     CUPR_MUST(CUPR_LAUNCH(stream, rms_norm, vector, s->y, s->x));
     times(s->qkv, w->qkv, 3 * WIDTH, WIDTH, s->y, false);
@@ -41,10 +39,8 @@ static void step(const layer_weights *weights, decoder_state *s, int position) {
     CUPR_MUST(CUPR_LAUNCH(stream, gate, CUPR_GRID(HIDDEN / WIDTH, WIDTH), s->hidden));
     times(s->z, w->down, WIDTH, HIDDEN, s->hidden, false);
     CUPR_MUST(CUPR_LAUNCH(stream, accumulate, vector, s->x, s->z));
-    if (V == 0 || (V > 1 && i % V == V - 1)) // X
-      CUPR_MUST(cupr_replay_end(replay));
+    CUPR_MUST(cupr_replay_end(replay));
   }
-  if (V == 1) CUPR_MUST(cupr_replay_end(replay)); // X
   times(s->logits, weights->embeddings, WORDS, WIDTH, s->x, false);
   CUPR_MUST(CUPR_LAUNCH(stream, pick, CUPR_GRID(PICKERS, WIDTH), s->candidates, s->logits, NULL, WORDS));
   CUPR_MUST(CUPR_LAUNCH(stream, pick, vector, &s->token, s->logits, s->candidates, PICKERS));
@@ -55,7 +51,6 @@ void decode_cuprum(decode *job) {
   cupr_module *module;
   layer_weights *weights;
   decoder_state *state;
-  V = getenv("V") ? atoi(getenv("V")) : 0; // X
   CUPR_MUST(cupr_device_get(0, &gpu));
   CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
   CUPR_MUST(cupr_replay_create(stream, &(cupr_replay_options){.foreign_work = true}, &replay));
@@ -79,11 +74,6 @@ void decode_cuprum(decode *job) {
     step(weights, state, i);
     CUPR_MUST(cupr_copy(stream, &job->tokens[i], &state->token, sizeof(int)));
   }
-  {
-    cupr_replay_stats st;
-    CUPR_MUST(cupr_replay_statistics(replay, &st));
-    fprintf(stderr, "V=%d passes %lu replayed %lu %s\n", V, st.passes, st.replayed, st.why_not ? st.why_not : "");
-  } // X
   MUST(cublasDestroy(blas));
   cupr_free(stream, weights);
   cupr_free(stream, state);

@@ -16,10 +16,7 @@ static unsigned long long check(void) {
     digest = digest * WORDS + digest / WORDS + (unsigned)job.tokens[i];
     repeats += i && job.tokens[i] == job.tokens[i - 1];
   }
-  if (getenv("W"))
-    fprintf(stderr, "repeats %d: %d %d %d .. %d\n", repeats, job.tokens[0], job.tokens[1], job.tokens[2],
-            job.tokens[job.count - 1]); // X
-  // Y MUST(repeats > job.count / 2); /* such a text would prove little */
+  MUST(repeats > job.count / 2); /* such a text would prove little */
   return digest;
 }
 
