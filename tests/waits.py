@@ -95,7 +95,7 @@ def passes(work: Path, wait: Wait) -> bool:
 def main() -> int:
     root, work = Path(__file__).resolve().parent.parent, Path(sys.argv[1]).resolve()
     shutil.copytree(root, work / "tree", ignore=shutil.ignore_patterns(".*", "build", "build-*"), copy_function=shutil.copy, dirs_exist_ok=True)
-    configure = ["cmake", "-S", work / "tree", "-B", work / "build", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-w"]
+    configure = ["cmake", "-S", work / "tree", "-B", work / "build", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-w", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
     subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
     broken = [wait.test for wait in {wait.test: wait for wait in WAITS}.values() if not passes(work, wait)]
     if broken:
