@@ -21,7 +21,7 @@ void turns_begin(const char *label, int repeats) {
 
 /* The first round is not timed, and the two sides swap places in each. */
 bool turns_next(void) {
-  MUST(cudaDeviceSynchronize());
+  MUST(our_turn ? (int)cupr_device_sync(gpu) : (int)cudaDeviceSynchronize()); /* ours ends what has been put off */
   if (now.turn > 2) now.sides[our_turn].times[(now.turn - 1) / 2 - 1] = wall_seconds() - now.start;
   if (now.turn == (size_t)2 * (SAMPLES + 1)) {
     summarise(now.sides, 2, SAMPLES);

@@ -141,7 +141,7 @@ void *shared_memory(size_t bytes) {
 }
 
 void in_new_process(void (*run)(void *data), void *data) {
-  int status;
+  int status = 0;
   const pid_t child = fork();
   if (!child) run(data), exit(0);
   MUST(child < 0 || waitpid(child, &status, 0) != child);

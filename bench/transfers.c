@@ -26,8 +26,8 @@ static void time_copies(size_t bytes, int repeats) {
   COMPARE(sized("copy_to_file", bytes), repeats, CALL(cuMemcpyDtoH, pinned[1], AT(device[0]), bytes);
           MUST(pwrite(file, pinned[1], bytes, 0) != (ssize_t)bytes),
           CUPR_MUST(cupr_copy_to_file(stream, file, 0, device[0], bytes)));
-  COMPARE(sized("copy_from_file", bytes), repeats, MUST(pread(file, pageable, bytes, 0) != (ssize_t)bytes);
-          CALL(cuMemcpyHtoDAsync, AT(device[1]), pageable, bytes, baseline_stream),
+  COMPARE(sized("copy_from_file", bytes), repeats, MUST(pread(file, pinned[1], bytes, 0) != (ssize_t)bytes);
+          CALL(cuMemcpyHtoD, AT(device[1]), pinned[1], bytes),
           CUPR_MUST(cupr_copy_from_file(stream, device[1], file, 0, bytes)));
   close(file);
 }

@@ -156,20 +156,12 @@ static void fill_timelines(void) {
   OK(cupr_release(block));
 }
 
-/* Copies of the stage's size turn to large rings only once they have moved some megabytes, and rings are kept too. */
-static void outgrow_small_rings(const stage *on) {
-  void *const block = device_block(stream, 2 * MIB);
-  for (int i = 0; i < 5; i++) OK(cupr_copy(stream, block, on->wide, 2 * MIB));
-  OK(cupr_release(block));
-}
-
 static void sweep(void) {
   signal(SIGABRT, describe_trial);
   scenarios_start();
   if (!scenario_can_run(trial.scenario)) return;
   fill_timelines();
   stage *const on = stage_new(1, STAGED_BYTES);
-  outgrow_small_rings(on);
   stage_play(on, trial.scenario);
   const size_t blocks = live_blocks();
   cupr_sim_census before = settled_census();

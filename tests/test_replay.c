@@ -364,17 +364,19 @@ TEST(no_pass_is_lost_to_a_moments_lack_of_memory_or_to_another_wrapper) {
   cupr_replay_destroy(captured);
 }
 
-TEST(numbers_that_are_read_back_in_a_region_are_right_and_come_to_need_no_dma) {
+TEST(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma) {
   unsigned *words;
   OK(CUPR_ALLOC(stream, 4, &words));
   fill_bytes(stream, words, 0, 4 * sizeof *words);
   cupr_replay *const replay = new_replay(stream, false);
-  uint64_t copies = 0;
-  for (unsigned pass = 1; pass <= 200; pass++) {
+  cupr_module *module;
+  OK(cupr_module_compile(gpu, "__global__ void nothing() {}", NULL, &module));
+  cupr_module_destroy(module);
+  const uint64_t copies = sim ? sim->calls("cuMemcpyDtoHAsync_v2") : 0;
+  for (unsigned pass = 1; pass <= 40; pass++) {
     unsigned char seen[9] = {0}, wanted[9] = {0};
     const size_t skipped = pass % 4, bytes = 4 + pass % 5;
     memcpy(wanted + skipped, &pass, sizeof pass);
-    if (sim && pass == 150) copies = sim->calls("cuMemcpyDtoHAsync_v2");
     OK(cupr_replay_begin(replay));
     count_up(stream, words + 1, 1);
     OK(cupr_copy(stream, seen, (char *)(words + 1) - skipped, bytes));
@@ -400,4 +402,4 @@ RUN_TESTS(CASE(a_loop_replays_from_its_second_pass_and_patches_only_what_changed
           CASE(a_region_that_measures_slower_goes_plain_and_trials_are_rare),
           CASE(a_launch_on_another_librarys_memory_is_not_held_past_its_free),
           CASE(no_pass_is_lost_to_a_moments_lack_of_memory_or_to_another_wrapper),
-          CASE(numbers_that_are_read_back_in_a_region_are_right_and_come_to_need_no_dma))
+          CASE(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma))

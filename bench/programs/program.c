@@ -16,6 +16,11 @@ static attempt *current;
 
 void set_up_is_over(void) { current->set_up = wall_seconds() - current->start; }
 
+void result_is_in(void) {
+  current->seconds = wall_seconds() - current->start;
+  current->cpu += cpu_seconds();
+}
+
 static void run_once(void *unused) {
   (void)unused;
   if (current->subject->prepare) current->subject->prepare();
@@ -23,8 +28,6 @@ static void run_once(void *unused) {
   current->cpu = -cpu_seconds();
   current->start = wall_seconds();
   current->subject->run(current->way);
-  current->seconds = wall_seconds() - current->start;
-  current->cpu += cpu_seconds();
   current->digest = current->subject->check();
 }
 

@@ -7,12 +7,14 @@
 
 #include <stddef.h>
 
-/* Ends the program's setting up, which is also reported by itself. */
+/* A program is timed from a started context to its result. Giving things back is left out, since cuprum puts much of
+ * that off. */
 SHARED void set_up_is_over(void);
+SHARED void result_is_in(void);
 
 enum { PLAIN, TUNED, CUPRUM, WAYS };
 
-/* Each run is a new process. Only `run` is timed: from a started context to the result, with everything given back. */
+/* Each run is a new process. */
 typedef struct program {
   const char *title;
   void (*prepare)(void); /* may be NULL */

@@ -16,7 +16,8 @@ typedef struct cupr_replay_options {
   uint64_t reserved[4];
 } cupr_replay_options;
 
-/** What a loop has learned about itself. On a driver without graphs, its regions just run. */
+/** What a loop has learned about itself. On a driver without graphs, its regions just run. If it is created
+ * before a module is loaded, a small download in its region becomes part of the graph. */
 CUPR_CHECKED cupr_status cupr_replay_create(cupr_stream *stream, const cupr_replay_options *options,
                                             cupr_replay **replay);
 

@@ -16,7 +16,8 @@ struct cupr_device {
   _Atomic CUresult fault;                 /* the first sticky error */
   /* A sync of the context would ruin a replay's capture. Each side counts itself in, and then looks at the other. */
   atomic_uint syncs, sink_captures;
-  _Atomic CUdeviceptr anchor; /* of device_drain, or 0 */
+  _Atomic CUdeviceptr anchor;                      /* of device_drain, or 0 */
+  void (*_Atomic after_load)(cupr_device *device); /* to run once, when a module has made the caller wait anyway */
   CUdevice handle;
   int ordinal;
   unsigned max_grid[3], max_block[3];

@@ -2,6 +2,7 @@
 #include "graph/pacing.h"
 #include "graph/recapture.h"
 #include "stream/capture.h"
+#include "transfer/builtin.h"
 
 #include <cuprum/replay.h>
 
@@ -95,6 +96,7 @@ cupr_status cupr_replay_create(cupr_stream *stream, const cupr_replay_options *o
   made->line = stream->line;
   made->foreign_work = options->foreign_work;
   made->stats.why_not = "no pass has ended yet";
+  if (!made->foreign_work && driver_has(CUPR_FEATURE_REPLAY)) builtin_load_with_next_module(made->device);
   *replay = made;
   return CUPR_OK;
 }

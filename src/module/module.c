@@ -84,7 +84,11 @@ static cupr_status make_module(cupr_device *device, const cupr_image *const *ima
       !made ? RESULT_NO_HOST_MEMORY
             : WITH_ROOM(device, ON_DEVICE(device, links ? link_and_load(images, count, start_log(&log), &made->handle)
                                                         : load(images[0]->code, start_log(&log), &made->handle)));
-  if (!result) return *module = made, CUPR_OK;
+  if (!result) {
+    void (*const also)(cupr_device *) = atomic_exchange(&device->after_load, NULL);
+    if (also) also(device);
+    return *module = made, CUPR_OK;
+  }
   if (made) module_dispose(made);
   cupr_status status = CHECK(result, "cannot %s %s%s on GPU %d (sm_%d)", verb, images[0]->what, others, device->ordinal,
                              device_architecture(device));

@@ -18,9 +18,11 @@ void os_pause(void) {
 #endif
 }
 
+bool os_backoff_naps(unsigned steps) { return steps >= YIELD_STEPS; }
+
 /* The sleep lets a holder of lower real-time priority run, which a yield does not. */
 __attribute__((noinline)) void os_backoff(unsigned *steps) {
-  if (*steps >= YIELD_STEPS)
+  if (os_backoff_naps(*steps))
     nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
   else if (++*steps > PAUSE_STEPS)
     sched_yield();

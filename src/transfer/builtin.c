@@ -6,6 +6,15 @@ static const char ptx[] = {
 
 static _Atomic(cupr_kernel *) kernels[MAX_DEVICES][BUILTIN_COUNT];
 
+static _Thread_local bool loading;
+
+static void load_too(cupr_device *device) {
+  cupr_kernel *kernel;
+  if (!loading) builtin_kernel(device, BUILTIN_POST, &kernel);
+}
+
+void builtin_load_with_next_module(cupr_device *device) { device->after_load = load_too; }
+
 cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which) { return kernels[device->ordinal][which]; }
 
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel) {
@@ -18,7 +27,9 @@ cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **ker
   if ((*kernel = kernels[device->ordinal][which])) return CUPR_OK;
   cupr_module **const module = &modules[device->ordinal];
   os_mutex_lock(&lock);
+  loading = true;
   cupr_status status = *module ? CUPR_OK : cupr_module_load(device, ptx, sizeof ptx, module);
+  loading = false;
   os_mutex_unlock(&lock);
   /* All at once, since the driver may wait for the GPU at each one's first use. */
   for (size_t i = 0; i < BUILTIN_COUNT && !status; i++)

@@ -19,7 +19,8 @@ typedef struct piece_entry {
 /* Loads them on a device's first need, which takes the driver's PTX compiler some tens of milliseconds. */
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel);
 
-/* NULL until then. */
+/* For a use that is optional, and must not wait for the GPU. The kernel is NULL until they are loaded. */
+void builtin_load_with_next_module(cupr_device *device);
 cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which);
 
 #endif

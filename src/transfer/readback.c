@@ -7,9 +7,8 @@
 #include <string.h>
 
 /* A DMA behind a graph, and a sync, add 5 us on an H200. One more kernel inside the graph, whose words the host polls
- * for, adds under 1. Loading that kernel takes a millisecond at best, so it waits until a program has shown that it
- * keeps reading numbers back. */
-enum { MOST_BY_KERNEL = 128, BYTES_IN_A_LETTER = 4, READS_BEFORE_LOADING = 64 };
+ * for, adds under 1. A copy must not wait for the whole GPU, as a load does, so it never loads that kernel. */
+enum { MOST_BY_KERNEL = 128, BYTES_IN_A_LETTER = 4 };
 
 /* A query finds a fault, and comes every 10 us or so. After a millisecond, waiting is left to the driver. */
 enum { SPINS_PER_QUERY = 256, MOST_SPINS = 100 * SPINS_PER_QUERY };
@@ -19,14 +18,6 @@ static bool suits_a_kernel(const cupr_stream *stream, const copy_work *copy) {
   place from = {.address = copy->from};
   places_find(&from, 1);
   return from.kind == CUPR_MEMORY_DEVICE && from.device == stream->device;
-}
-
-/* The driver waits for the GPU while it loads, so this is only done when none of our work is left there. */
-static void note_demand(cupr_device *device) {
-  static atomic_uint reads[MAX_DEVICES];
-  cupr_kernel *kernel;
-  if (++reads[device->ordinal] % READS_BEFORE_LOADING == 0 && timelines_quiet(device))
-    builtin_kernel(device, BUILTIN_POST, &kernel);
 }
 
 typedef struct placed {
@@ -75,8 +66,8 @@ static CUresult by_dma(placed *at, const work *download, void *slot) {
 }
 
 CUresult read_back(cupr_stream *stream, const work *download, ring *leased) {
-  const bool suits = suits_a_kernel(stream, &download->copy);
-  cupr_kernel *const kernel = suits ? builtin_if_loaded(stream->device, BUILTIN_POST) : NULL;
+  cupr_kernel *const kernel =
+      suits_a_kernel(stream, &download->copy) ? builtin_if_loaded(stream->device, BUILTIN_POST) : NULL;
   placed at = {stream, leased->last};
   void *const slot = ring_slot(leased, 0);
   CUresult result;
@@ -85,6 +76,5 @@ CUresult read_back(cupr_stream *stream, const work *download, ring *leased) {
       kernel && use_finished(ring_slot_use(leased, 0)) && by_kernel(&at, kernel, &download->copy, slot, &result);
   if (!posted) result = by_dma(&at, download, slot);
   ring_note_use(leased, 0, at.position);
-  if (!result && suits && !kernel) note_demand(stream->device);
   return result;
 }

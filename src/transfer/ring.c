@@ -54,16 +54,8 @@ static void divide(ring *leased, timeline *line, size_t slot_bytes) {
   leased->first_slot = round_up(leased->next_cell, leased->slot_cells) / leased->slot_cells;
 }
 
-/* Pinning a large ring takes 5 ms, so a program that only sends its inputs once makes do with a small one. */
-static bool wants_large(const cupr_device *device, size_t bytes, size_t slot_bytes) {
-  static atomic_size_t made_do[MAX_DEVICES];
-  atomic_size_t *const so_far = &made_do[device->ordinal];
-  return bytes > LARGEST_SMALL_COPY && (bytes > SMALL_RING || slot_bytes > LARGEST_SMALL_COPY ||
-                                        *so_far > LARGE_RING / 4 || (*so_far += bytes) > LARGE_RING / 4);
-}
-
 ring *ring_lease(timeline *line, size_t bytes, size_t slot_bytes) {
-  const bool large = wants_large(line->device, bytes, slot_bytes);
+  const bool large = bytes > LARGEST_SMALL_COPY;
   ring *const all = rings_of(line->device, large);
   for (size_t i = 0; all && i < RINGS_OF_A_SIZE; i++) {
     if (atomic_exchange(&all[i].leased, true)) continue;

@@ -74,6 +74,7 @@ void decode_cuprum(decode *job) {
     step(weights, state, i);
     CUPR_MUST(cupr_copy(stream, &job->tokens[i], &state->token, sizeof(int)));
   }
+  result_is_in();
   MUST(cublasDestroy(blas));
   cupr_free(stream, weights);
   cupr_free(stream, state);

@@ -27,6 +27,7 @@ void decode_plain(decode *job) {
     MUST(cudaMemcpyAsync(&job->tokens[i], &state->token, sizeof(int), cudaMemcpyDeviceToHost, stream));
     MUST(cudaStreamSynchronize(stream));
   }
+  result_is_in();
   MUST(cublasDestroy(blas));
   MUST(cudaFree(weights));
   MUST(cudaFree(state));

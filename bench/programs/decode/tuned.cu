@@ -74,6 +74,7 @@ void decode_tuned(decode *job) {
     MUST(cudaEventSynchronize(decoded[(i - 1) % 2]));
     job->tokens[i - 1] = tokens[(i - 1) % 2];
   }
+  result_is_in();
   for (int i = 0; i < 2; i++) {
     if (executables[i]) MUST(cudaGraphExecDestroy(executables[i]));
     MUST(cudaEventDestroy(decoded[i]));

@@ -88,6 +88,7 @@ void fit_cuprum(fit *problem) {
   }
   set_up_is_over();
   minimise(problem, evaluate);
+  result_is_in();
   for (int i = 0; i < OBSERVABLES; i++) cupr_free(stream, columns[i]);
   cupr_replay_destroy(replay);
   cupr_module_destroy(module);

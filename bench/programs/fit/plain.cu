@@ -77,6 +77,7 @@ void fit_plain(fit *problem) {
   }
   set_up_is_over();
   minimise(problem, evaluate);
+  result_is_in();
   for (double *column : columns) MUST(cudaFreeAsync(column, stream));
   MUST(cudaStreamDestroy(stream));
 }

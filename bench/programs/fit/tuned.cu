@@ -90,6 +90,7 @@ void fit_tuned(fit *problem) {
   }
   set_up_is_over();
   minimise(problem, evaluate);
+  result_is_in();
   MUST(cudaGraphExecDestroy(executable));
   MUST(cudaGraphDestroy(graph));
   MUST(cudaFreeHost(result));

@@ -29,6 +29,7 @@ void frames_cuprum(const frames *job) {
     CUPR_MUST(CUPR_LAUNCH(stream, sharpen, tiles, out, in, job->width, job->height));
     CUPR_MUST(cupr_copy_batch(stream, both_ways, more ? 2 : 1));
   }
+  result_is_in();
   cupr_free(stream, in);
   cupr_free(stream, out);
   cupr_module_destroy(module);

@@ -17,6 +17,7 @@ void frames_plain(const frames *job) {
     MUST(cudaGetLastError());
     MUST(cudaMemcpy(job->out[i], out, bytes, cudaMemcpyDeviceToHost));
   }
+  result_is_in();
   MUST(cudaFree(in));
   MUST(cudaFree(out));
 }

@@ -44,6 +44,7 @@ void frames_tuned(const frames *job) {
     MUST(cudaGetLastError());
     MUST(cudaMemcpyAsync(own.pinned, own.out, bytes, cudaMemcpyDeviceToHost, own.stream));
   }
+  result_is_in();
   for (lane &each : lanes) {
     MUST(cudaFreeHost(each.pinned));
     MUST(cudaFree(each.in));
