@@ -21,12 +21,35 @@ static double baseline_seconds(void *to, const void *from) {
   return milliseconds / 1e3 / COPIES;
 }
 
-/* Runs the command, which lies beside this program, and takes its first figures as seconds for a copy. */
-static void run_command(const char *tests, double seconds[PATHS]) {
-  char folder[PATH_MAX], line[2 * PATH_MAX];
+/* The command lies beside this program. */
+static void find_command(void) {
+  char folder[PATH_MAX];
   MUST(!realpath("/proc/self/exe", folder));
   *strrchr(folder, '/') = '\0';
   MUST(setenv("BENCH_FOLDER", folder, 1));
+}
+
+static void run_quietly(void *line) {
+  char quiet[256];
+  snprintf(quiet, sizeof quiet, "PATH=\"$BENCH_FOLDER:$PATH\" %s >/dev/null", (const char *)line);
+  MUST(system(quiet)); // NOLINT(cert-env33-c)
+}
+
+static void time_short_commands(void) {
+  static char lines[][64] = {"nvidia-smi -q", "cuprum info", "cuprum occupancy --arch sm_90 --registers 64",
+                             "cuprum --help"};
+  static contender all[COUNT_OF(lines)];
+  for (size_t i = 0; i < COUNT_OF(lines); i++) all[i] = (contender){.run = run_quietly, .data = lines[i]};
+  race(all, COUNT_OF(all), 3);
+  print_heading("Other commands, start to end", lines[0]);
+  print_row("info", &all[0], &all[1], 1, MILLISECONDS, 0);
+  print_row("occupancy, from bare numbers", NULL, &all[2], 1, MILLISECONDS, 0);
+  print_row("--help", NULL, &all[3], 1, MILLISECONDS, 0);
+}
+
+/* Takes the first figures of cuprum bench as seconds for a copy. */
+static void run_command(const char *tests, double seconds[PATHS]) {
+  char line[PATH_MAX];
   snprintf(line, sizeof line, "\"$BENCH_FOLDER/cuprum\" bench --gpu 0 --json %s", tests);
   FILE *const output = popen(line, "r"); // NOLINT(cert-env33-c)
   MUST(!output);
@@ -42,6 +65,7 @@ void bench_command(void) {
   void *host = NULL, *device[2] = {0};
   unsigned char *const contents = random_memory(BYTES);
   double seconds[PATHS] = {0};
+  find_command();
   MUST(cudaHostAlloc(&host, BYTES, cudaHostAllocPortable) || cudaMalloc(&device[0], BYTES) ||
        cudaMalloc(&device[1], BYTES));
   memcpy(host, contents, BYTES);
@@ -63,4 +87,5 @@ void bench_command(void) {
   printf("nvbandwidth's 18 cases for one GPU took %.1f s\n", wall_seconds() - start);
   MUST(cudaFreeHost(host) || cudaFree(device[0]) || cudaFree(device[1]));
   free(contents);
+  time_short_commands();
 }

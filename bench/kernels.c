@@ -143,6 +143,46 @@ static void time_graphs(size_t nodes, int repeats) {
   cupr_graph_destroy(ours);
 }
 
+static void time_inspection(size_t nodes) {
+  cupr_node_info *const listed = calloc(nodes, sizeof *listed);
+  cupr_edge *const edges = calloc(nodes, sizeof *edges);
+  CUgraphNode *const handles = calloc(nodes, sizeof(CUgraphNode)), last = NULL;
+  FILE *const nowhere = fopen("/dev/null", "w");
+  MUST(!listed || !edges || !handles || !nowhere);
+  cupr_graph *const graph = build_ours(nodes, &last);
+  CUgraph handle = cupr_graph_handle(graph);
+  size_t count;
+  COMPARE(of("graph_nodes", nodes), 5, CALL(cuGraphGetNodes, handle, handles, &(size_t){nodes}),
+          CUPR_MUST(cupr_graph_nodes(graph, listed, nodes, &count)));
+  ALONE(of("graph_edges", nodes), 5, CUPR_MUST(cupr_graph_edges(graph, edges, nodes, &count)));
+  ALONE(of("graph_write_dot", nodes), 1, CUPR_MUST(cupr_graph_write_dot(graph, nowhere)));
+  ALONE(of("graph_upload, again", nodes), 5, CUPR_MUST(cupr_graph_upload(stream, graph)));
+  cupr_graph_destroy(graph);
+  fclose(nowhere);
+  free(handles);
+  free(edges);
+  free(listed);
+}
+
+static void time_the_rest(void) {
+  cupr_image *image, *copy;
+  cupr_image_info code;
+  cupr_module *linked;
+  cupr_capture_info capture;
+  CUstreamCaptureStatus status;
+  size_t bytes;
+  COMPARE("capture_describe", 2000, CALL(cuStreamIsCapturing, baseline_stream, &status),
+          CUPR_MUST(cupr_capture_describe(stream, &capture)));
+  ALONE("kernel_available_shared", 200, CUPR_MUST(cupr_kernel_available_shared(add, 256, 2, NULL, &bytes)));
+  CUPR_MUST(cupr_compile(gpu, source, &(cupr_compile_options){.relocatable = true}, &image));
+  CUPR_MUST(cupr_image_describe(image, &code));
+  ALONE("image_read and destroy", 200, CUPR_MUST(cupr_image_read(code.code, code.bytes, &copy));
+        cupr_image_destroy(copy));
+  ALONE("module_link and destroy", 2, CUPR_MUST(cupr_module_link(gpu, &image, 1, &linked));
+        cupr_module_destroy(linked));
+  cupr_image_destroy(image);
+}
+
 void bench_kernels(void) {
   CUPR_MUST(CUPR_ALLOC(stream, 32, &x));
   print_heading("Modules, kernels and graphs", "the driver");
@@ -151,4 +191,7 @@ void bench_kernels(void) {
   time_launches();
   time_graphs(4, 50);
   time_graphs(2000, 2);
+  time_inspection(4);
+  time_inspection(2000);
+  time_the_rest();
 }

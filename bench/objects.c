@@ -135,6 +135,32 @@ static void time_queries(void) {
   CALL(cuMemFree, foreign);
 }
 
+static void time_pools_and_peers(void) {
+  const CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  CUmemoryPool theirs;
+  cupr_pool *ours;
+  cupr_pool_stats stats;
+  cupr_peer_info peer;
+  cuuint64_t used;
+  cupr_function function;
+  void *growing;
+  COMPARE("pool_create and destroy", 20, CALL(cuMemPoolCreate, &theirs, &properties);
+          CALL(cuMemPoolDestroy, theirs), CUPR_MUST(cupr_pool_create(gpu, NULL, &ours)); cupr_pool_destroy(ours));
+  CUPR_MUST(cupr_pool_create(gpu, NULL, &ours));
+  theirs = cupr_pool_handle(ours);
+  COMPARE("pool_trim", 200, CALL(cuMemPoolTrimTo, theirs, 0), CUPR_MUST(cupr_pool_trim(ours, 0)));
+  COMPARE("pool_statistics, beside one of its four", 200,
+          CALL(cuMemPoolGetAttribute, theirs, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &used),
+          CUPR_MUST(cupr_pool_statistics(ours, &stats)));
+  cupr_pool_destroy(ours);
+  ALONE("peer_describe, of the same GPU", 2000, CUPR_MUST(cupr_peer_describe(gpu, gpu, &peer)));
+  ALONE("driver_symbol", 200, CUPR_MUST(cupr_driver_symbol("cuInit", &function)));
+  CUPR_MUST(cupr_alloc_growable(gpu, 0, GIB, &growing));
+  ALONE("memory_resize, by 2 MiB and back", 5, CUPR_MUST(cupr_memory_resize(growing, 2 * MIB));
+        CUPR_MUST(cupr_memory_resize(growing, 0)));
+  CUPR_MUST(cupr_release(growing));
+}
+
 static void time_sharing(void) {
   void *block;
   CUipcMemHandle handle;
@@ -165,4 +191,5 @@ void bench_objects(void) {
   time_blocks(256 * MIB, 1);
   time_queries();
   time_sharing();
+  time_pools_and_peers();
 }

@@ -85,6 +85,45 @@ static void time_images(size_t side, int repeats) {
   cupr_array_destroy(array);
 }
 
+static void time_volumes(size_t side, int repeats) {
+  const size_t row = side * sizeof(float), bytes = row * side * side;
+  const cupr_pitch pitch = {2 * row, 2 * row * side};
+  CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                        .srcDevice = AT(device[0]),
+                        .srcPitch = pitch.row,
+                        .srcHeight = side,
+                        .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                        .dstDevice = AT(device[1]),
+                        .dstPitch = pitch.row,
+                        .dstHeight = side,
+                        .WidthInBytes = row,
+                        .Height = side,
+                        .Depth = side};
+  COMPARE(sized("copy_3d within the GPU", bytes), repeats, CALL(cuMemcpy3DAsync, &copy, baseline_stream),
+          CUPR_MUST(cupr_copy_3d(stream, device[1], pitch, device[0], pitch, row, side, side)));
+  COMPARE(sized("fill_3d", bytes), repeats,
+          CALL(cuMemsetD2D32Async, AT(device[1]), pitch.row, 1, side, side * side, baseline_stream),
+          CUPR_MUST(cupr_fill_3d(stream, device[1], pitch, PATTERN, 4, side, side, side)));
+  const cupr_array_shape shape = {CUPR_FORMAT_F32, 1, side, side, .depth = side};
+  cupr_array *arrays[2];
+  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_array_create(gpu, &shape, &arrays[i]));
+  copy.srcMemoryType = CU_MEMORYTYPE_ARRAY, copy.srcArray = cupr_array_handle(arrays[0]);
+  copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = pageable;
+  COMPARE(sized("copy_from_array to malloc", bytes), repeats, CALL(cuMemcpy3DAsync, &copy, baseline_stream);
+          CALL(cuStreamSynchronize, baseline_stream),
+          CUPR_MUST(cupr_copy_from_array(stream, pageable, pitch, arrays[0], NULL)));
+  copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = cupr_array_handle(arrays[1]);
+  COMPARE(sized("copy_between_arrays", bytes), repeats, CALL(cuMemcpy3DAsync, &copy, baseline_stream),
+          CUPR_MUST(cupr_copy_between_arrays(stream, arrays[1], NULL, arrays[0], NULL)));
+  const CUDA_RESOURCE_DESC source = {CU_RESOURCE_TYPE_ARRAY, .res.array.hArray = copy.srcArray};
+  CUsurfObject handle;
+  cupr_texture *surface;
+  COMPARE(sized("surface_create and destroy", bytes), 20, CALL(cuSurfObjectCreate, &handle, &source);
+          CALL(cuSurfObjectDestroy, handle), CUPR_MUST(cupr_surface_create(arrays[0], &surface));
+          cupr_texture_destroy(surface));
+  for (size_t i = 0; i < 2; i++) cupr_array_destroy(arrays[i]);
+}
+
 static void time_managed(size_t bytes, int repeats) {
   void *managed;
   const CUmemLocation here = {CU_MEM_LOCATION_TYPE_DEVICE, 0}, host = {CU_MEM_LOCATION_TYPE_HOST, 0};
@@ -97,6 +136,8 @@ static void time_managed(size_t bytes, int repeats) {
           CALL(cuMemPrefetchAsync, AT(managed), bytes, host, 0, baseline_stream),
           CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, 0, NULL));
           CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, CUPR_HOST, NULL)));
+  cupr_advice_info advice;
+  ALONE(sized("memory_advice", bytes), repeats, CUPR_MUST(cupr_memory_advice(managed, bytes, &advice)));
   CUPR_MUST(cupr_release(managed));
 }
 
@@ -117,4 +158,6 @@ void bench_transfers(void) {
   time_images(4096, 1);
   time_managed(4 * KIB, 20);
   time_managed(64 * MIB, 1);
+  time_volumes(16, 100);
+  time_volumes(256, 1);
 }
