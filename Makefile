@@ -25,6 +25,7 @@ test:
 bench:
 	@test -x $(BUILD)/bin/benchmark || { echo "The benchmark's baseline needs the CUDA toolkit. Put nvcc on PATH." >&2; exit 1; }
 	$(BUILD)/bin/benchmark
+	bench/include-cost
 
 bundle:
 	scripts/gpu-bundle $(BUILD) $(BUILD)/bundle
@@ -41,6 +42,7 @@ clean:
 
 .PHONY: with-tests
 with-tests:
-	@scripts/packages build optional test
+	@scripts/packages build test
+	-@scripts/packages optional
 	cmake -S . -B $(BUILD) -DBUILD_TESTING=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD) -j $(JOBS)

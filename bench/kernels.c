@@ -181,6 +181,18 @@ static void time_the_rest(void) {
   ALONE("module_link and destroy", 2, CUPR_MUST(cupr_module_link(gpu, &image, 1, &linked));
         cupr_module_destroy(linked));
   cupr_image_destroy(image);
+  COMPARE("kernel_prefer", 200, CALL(cuFuncSetCacheConfig, function, CU_FUNC_CACHE_PREFER_NONE),
+          CUPR_MUST(cupr_kernel_prefer(add, CUPR_PREFER_NONE)));
+  cupr_cluster_occupancy clusters;
+  if (cupr_device_has(gpu, CUPR_FEATURE_CLUSTERS)) {
+    ALONE("kernel_clusters", 200, CUPR_MUST(cupr_kernel_clusters(add, 32, 2, NULL, &clusters)));
+  }
+  if (!cupr_device_has(gpu, CUPR_FEATURE_CONDITIONALS)) return;
+  cupr_graph *graph, *body;
+  cupr_condition condition;
+  ALONE("a graph of one graph_add_if", 20, CUPR_MUST(cupr_graph_create(gpu, &graph));
+        CUPR_MUST(cupr_graph_condition(graph, true, &condition));
+        CUPR_MUST(cupr_graph_add_if(graph, condition, NULL, 0, &body, NULL)); cupr_graph_destroy(graph));
 }
 
 void bench_kernels(void) {

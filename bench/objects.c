@@ -39,6 +39,8 @@ static void time_streams(void) {
   COMPARE("stream_done", 500, CALL(cuStreamQuery, baseline_stream), CUPR_MUST(cupr_stream_done(stream, &done)));
   COMPARE("stream_call", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, NULL),
           CUPR_MUST(cupr_stream_call(stream, nothing, NULL)));
+  COMPARE("stream_call_owning", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, NULL),
+          CUPR_MUST(cupr_stream_call_owning(stream, nothing, NULL, nothing)));
   unsigned *word;
   CUPR_MUST(CUPR_ALLOC(stream, 1, &word));
   COMPARE("stream_write_value and wait_value", 100, CALL(cuStreamWriteValue32, baseline_stream, AT(word), 1, 0);
@@ -135,7 +137,7 @@ static void time_queries(void) {
   CALL(cuMemFree, foreign);
 }
 
-static void time_pools_and_peers(void) {
+static void time_the_rest(void) {
   const CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
   CUmemoryPool theirs;
   cupr_pool *ours;
@@ -155,6 +157,13 @@ static void time_pools_and_peers(void) {
   cupr_pool_destroy(ours);
   ALONE("peer_describe, of the same GPU", 2000, CUPR_MUST(cupr_peer_describe(gpu, gpu, &peer)));
   ALONE("driver_symbol", 200, CUPR_MUST(cupr_driver_symbol("cuInit", &function)));
+  ALONE("profiler_start and stop, with none", 20, CUPR_MUST(cupr_profiler_start(gpu));
+        CUPR_MUST(cupr_profiler_stop(gpu)));
+  cupr_event *shared;
+  cupr_ticket ticket;
+  CUPR_MUST(cupr_event_create(gpu, &(cupr_event_options){.shareable = true}, &shared));
+  ALONE("event_export", 100, CUPR_MUST(cupr_event_export(shared, &ticket)));
+  cupr_event_destroy(shared);
   CUPR_MUST(cupr_alloc_growable(gpu, 0, GIB, &growing));
   ALONE("memory_resize, by 2 MiB and back", 5, CUPR_MUST(cupr_memory_resize(growing, 2 * MIB));
         CUPR_MUST(cupr_memory_resize(growing, 0)));
@@ -191,5 +200,5 @@ void bench_objects(void) {
   time_blocks(256 * MIB, 1);
   time_queries();
   time_sharing();
-  time_pools_and_peers();
+  time_the_rest();
 }

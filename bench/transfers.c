@@ -121,6 +121,10 @@ static void time_volumes(size_t side, int repeats) {
   COMPARE(sized("surface_create and destroy", bytes), 20, CALL(cuSurfObjectCreate, &handle, &source);
           CALL(cuSurfObjectDestroy, handle), CUPR_MUST(cupr_surface_create(arrays[0], &surface));
           cupr_texture_destroy(surface));
+  const cupr_array_shape flat = {CUPR_FORMAT_F32, .width = bytes / sizeof(float)};
+  ALONE(sized("texture_over_memory, destroy", bytes), 20,
+        CUPR_MUST(cupr_texture_over_memory(gpu, device[0], 0, &flat, NULL, &surface));
+        cupr_texture_destroy(surface));
   for (size_t i = 0; i < 2; i++) cupr_array_destroy(arrays[i]);
 }
 

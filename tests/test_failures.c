@@ -116,9 +116,11 @@ static void describe_trial(int signal_number) {
 /* Returns what failed. */
 static const char *attempt(stage *on) {
   failed_entry = NULL;
+  mark_message();
   arm();
   const cupr_status status = stage_run(on, trial.scenario);
-  const bool explained = *cupr_error_message();
+  const bool explained = !message_is_marked();
+  if (!status && explained) fail_msg("it succeeded, but replaced the message: %s", cupr_error_message());
   if (!trial.for_good) stage_clear(on);
   failed_entry = disarm();
   stage_clear(on);

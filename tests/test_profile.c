@@ -27,6 +27,7 @@ TEST(a_profiler_sees_ranges_marks_and_names) {
   void *const loaded = dlopen(tool, RTLD_NOW | RTLD_NOLOAD);
   assert_non_null(loaded);
   assert_string_equal(dlsym(loaded, "profiler_log"), wanted);
+  cupr_event_destroy(event);
 }
 
 TEST(a_named_stream_still_replays) {

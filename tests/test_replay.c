@@ -30,6 +30,24 @@ static void expect_reason(const cupr_replay *replay, const char *words) {
   if (!why || !strstr(why, words)) fail_msg("the reason is \"%s\", not \"%s\"", why ? why : "(none)", words);
 }
 
+/* A load would wait for all work on the GPU. This comes first, before anything has loaded cuprum's kernels. */
+TEST(a_download_in_a_region_never_loads_a_module) {
+  NEEDS_SIMULATOR();
+  unsigned *const word = device_block(stream, sizeof *word), seen;
+  count_up(stream, word, 1);
+  cupr_replay *const replay = new_replay(stream, false);
+  const uint64_t loads = sim->calls("cuModuleLoadDataEx");
+  for (int pass = 0; pass < 200; pass++) {
+    OK(cupr_replay_begin(replay));
+    count_up(stream, word, 1);
+    OK(cupr_copy(stream, &seen, word, sizeof seen));
+    OK(cupr_replay_end(replay));
+  }
+  assert_int_equal(sim->calls("cuModuleLoadDataEx"), loads);
+  cupr_replay_destroy(replay);
+  OK(cupr_free(stream, word));
+}
+
 TEST(a_loop_replays_from_its_second_pass_and_patches_only_what_changed) {
   static const unsigned lengths[] = {1, 8, 9, 700};
   for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -388,7 +406,8 @@ TEST(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma) {
   OK(cupr_free(stream, words));
 }
 
-RUN_TESTS(CASE(a_loop_replays_from_its_second_pass_and_patches_only_what_changed),
+RUN_TESTS(CASE(a_download_in_a_region_never_loads_a_module),
+          CASE(a_loop_replays_from_its_second_pass_and_patches_only_what_changed),
           CASE(a_replayed_pass_makes_no_launch_call), CASE(whatever_could_observe_held_work_sends_it),
           CASE(held_work_keeps_its_memory_and_holds_up_the_blocks_next_owner),
           CASE(copies_replay_rightly_after_their_memory_has_been_away),

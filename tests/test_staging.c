@@ -7,6 +7,19 @@
 
 static const size_t sizes[] = {100, 200 * KIB, 3 * MIB, 40 * MIB};
 
+TEST(the_first_uploads_of_a_few_megabytes_do_not_wait_for_their_stream) {
+  SKIP_UNLESS(!getenv("CUPRUM_COPY_THREADS"), "needs staging");
+  const size_t bytes = 3 * MIB / 2;
+  unsigned char *const source = random_bytes(3 * bytes, 1), *const block = device_block(stream, 3 * bytes);
+  OK(cupr_copy(stream, block, source, bytes)); /* pinning may wait for the GPU */
+  gate *const held = gate_close(stream);
+  for (size_t at = bytes; at < 3 * bytes; at += bytes) OK(cupr_copy(stream, block + at, source + at, bytes));
+  gate_open(held);
+  expect_contents(stream, block, source, 3 * bytes);
+  OK(cupr_free(stream, block));
+  free(source);
+}
+
 TEST(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result) {
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     unsigned char *const source = random_bytes(sizes[i], i), *const wanted = random_bytes(sizes[i], i),
@@ -182,7 +195,8 @@ TEST(an_idle_program_burns_no_cpu) {
   assert_true(clock() - before < CLOCKS_PER_SEC / 20);
 }
 
-RUN_TESTS(CASE(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result),
+RUN_TESTS(CASE(the_first_uploads_of_a_few_megabytes_do_not_wait_for_their_stream),
+          CASE(a_source_may_be_overwritten_on_return_and_a_destination_holds_the_result),
           CASE(uploads_that_lap_the_ring_do_not_overwrite_each_other),
           CASE(a_copy_never_waits_for_another_streams_slots),
           CASE(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it),

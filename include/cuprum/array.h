@@ -34,6 +34,7 @@ CUPR_CHECKED cupr_status cupr_array_borrow(cupr_device *device, struct CUarray_s
 /** The CUarray, which stays the array's. */
 CUPR_API struct CUarray_st *cupr_array_handle(const cupr_array *array);
 
+/** The shape that it was created with, or that the driver gives for a borrowed one. */
 CUPR_CHECKED cupr_status cupr_array_describe(const cupr_array *array, cupr_array_shape *shape);
 
 /** Accepts NULL and never waits: queued work, graphs and textures keep the array alive. */

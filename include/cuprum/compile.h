@@ -72,6 +72,7 @@ typedef struct cupr_image_info {
   uint64_t reserved[4];
 } cupr_image_info;
 
+/** The image's format, its code, and what the compiler said. */
 CUPR_CHECKED cupr_status cupr_image_describe(const cupr_image *image, cupr_image_info *info);
 
 /** The symbol that a name expression stands for. It lasts as long as the image. */

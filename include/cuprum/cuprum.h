@@ -1,4 +1,4 @@
-/* cuprum: CUDA for C. This header reaches all the others.
+/* cuprum: CUDA for C. This header reaches all the others but sim.h.
  *
  * Conventions:
  * - Options are NULL, or a struct whose zero fields are the defaults. `reserved` fields must be zero.

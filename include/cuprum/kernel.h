@@ -30,6 +30,7 @@ typedef struct cupr_kernel_info {
   uint64_t reserved[4];
 } cupr_kernel_info;
 
+/** What the kernel needs of the GPU, and whether its arguments are checked. */
 CUPR_CHECKED cupr_status cupr_kernel_describe(const cupr_kernel *kernel, cupr_kernel_info *info);
 
 /** Any attribute, by its CUfunction_attribute number. CUPR_ERR_UNSUPPORTED if this driver does not know it. */

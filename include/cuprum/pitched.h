@@ -18,6 +18,7 @@ typedef struct cupr_pitch {
 CUPR_CHECKED cupr_status cupr_alloc_pitched(cupr_stream *stream, size_t row_bytes, size_t rows,
                                             const cupr_memory_options *options, void **memory, size_t *pitch);
 
+/** Each pitch belongs to the address before it. */
 CUPR_CHECKED cupr_status cupr_copy_2d(cupr_stream *stream, void *to, size_t to_pitch, const void *from,
                                       size_t from_pitch, size_t row_bytes, size_t rows);
 CUPR_CHECKED cupr_status cupr_copy_3d(cupr_stream *stream, void *to, cupr_pitch to_pitch, const void *from,

@@ -17,7 +17,7 @@ typedef struct cupr_replay_options {
 } cupr_replay_options;
 
 /** What a loop has learned about itself. On a driver without graphs, its regions just run. If it is created
- * before a module is loaded, a small download in its region becomes part of the graph. */
+ * before a module is loaded, and without foreign_work, a small download in its region becomes part of the graph. */
 CUPR_CHECKED cupr_status cupr_replay_create(cupr_stream *stream, const cupr_replay_options *options,
                                             cupr_replay **replay);
 
@@ -36,6 +36,7 @@ typedef struct cupr_replay_stats {
   uint64_t reserved[4];
 } cupr_replay_stats;
 
+/** The counts since the replay was created. */
 CUPR_CHECKED cupr_status cupr_replay_statistics(const cupr_replay *replay, cupr_replay_stats *stats);
 
 /** Accepts NULL, and ends an open region first. The stream may have been destroyed already. */

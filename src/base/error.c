@@ -10,9 +10,15 @@ static _Thread_local struct {
   char text[512];
   char *long_text; /* a compiler's log does not fit above */
   CUresult code;
+  unsigned muted;
 } last;
 
+void error_mute(void) { last.muted++; }
+
+cupr_status error_unmute(cupr_status passed_through) { return last.muted--, passed_through; }
+
 __attribute__((format(printf, 2, 0))) static void set_message(CUresult code, const char *format, va_list arguments) {
+  if (last.muted) return;
   va_list again;
   va_copy(again, arguments);
   const size_t bytes = (size_t)vsnprintf(last.text, sizeof last.text, format, arguments) + 1;

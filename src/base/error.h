@@ -32,6 +32,11 @@ void error_append(const char *log);
     failure;                                                                                                           \
   })
 
+/* QUIETLY(call) yields the status of an attempt whose failure the user must not see: it leaves the message alone. */
+#define QUIETLY(call) (error_mute(), error_unmute(call))
+void error_mute(void);
+cupr_status error_unmute(cupr_status passed_through);
+
 /* Returns from a public call if the driver lacks a feature of driver/features.h. */
 #define NEED_FEATURE(which)                                                                                            \
   do {                                                                                                                 \

@@ -45,5 +45,5 @@ cupr_status cupr_feature_describe(const cupr_device *device, cupr_feature featur
 
 bool cupr_device_has(const cupr_device *device, cupr_feature feature) {
   cupr_feature_info info;
-  return cupr_feature_describe(device, feature, &info) == CUPR_OK && info.support != CUPR_SUPPORT_NONE;
+  return QUIETLY(cupr_feature_describe(device, feature, &info)) == CUPR_OK && info.support != CUPR_SUPPORT_NONE;
 }

@@ -131,7 +131,7 @@ static bool take_from_cache(const request *job, const buffer *key, cupr_image **
   reader value;
   char *const entry = store_get(&job->cache, key, &value);
   if (!entry || !is_current(job, &value)) return free(entry), false;
-  return !image_from_output(entry, value, job->options.name, image) && ((*image)->info.cached = true);
+  return !QUIETLY(image_from_output(entry, value, job->options.name, image)) && ((*image)->info.cached = true);
 }
 
 /* Headers are listed before and checked after, so that one which is edited meanwhile does not leave a stale entry. */

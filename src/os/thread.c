@@ -18,11 +18,9 @@ void os_pause(void) {
 #endif
 }
 
-bool os_backoff_naps(unsigned steps) { return steps >= YIELD_STEPS; }
-
 /* The sleep lets a holder of lower real-time priority run, which a yield does not. */
 __attribute__((noinline)) void os_backoff(unsigned *steps) {
-  if (os_backoff_naps(*steps))
+  if (*steps >= YIELD_STEPS)
     nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
   else if (++*steps > PAUSE_STEPS)
     sched_yield();

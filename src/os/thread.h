@@ -18,7 +18,6 @@ static inline void os_mutex_unlock(os_mutex *mutex) { pthread_mutex_unlock(mutex
 
 /* One step of waiting for another thread: a pause at first, then yields, then short sleeps. Start *steps at 0. */
 void os_backoff(unsigned *steps);
-bool os_backoff_naps(unsigned steps); /* the wait has become a long one */
 void os_pause(void);
 
 /* For sections that are short, or seldom contended. It takes one atomic instruction where a mutex takes two and two

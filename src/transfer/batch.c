@@ -217,7 +217,7 @@ static cupr_status run_packed(batch *whole, bool *done) {
   for (size_t i = 0; i < whole->count; i++) bytes[whole->roads[i]] += whole->pieces[i].bytes;
   cupr_kernel *kernel;
   if (whole->packed_count < FEWEST_PIECES || settings.copy_threads < 0 ||
-      builtin_kernel(stream->device, BUILTIN_PIECES, &kernel))
+      QUIETLY(builtin_kernel(stream->device, BUILTIN_PIECES, &kernel)))
     return CUPR_OK;
   if (bytes[ROAD_UP]) CUPR_TRY(CHECK(stream_await_host_calls(stream), "cannot copy the batch"));
   const char **const host = malloc(whole->packed_count * sizeof(char *));

@@ -178,7 +178,7 @@ static cupr_status run_by_detour(box_job job, const box_end *to, const box_end *
   void *scratch;
   box_end middle;
   job.detour = false;
-  if (cupr_alloc(job.stream, bytes_in(size), NULL, &scratch)) return run(job, to, from, size);
+  if (QUIETLY(cupr_alloc(job.stream, bytes_in(size), NULL, &scratch))) return run(job, to, from, size);
   cupr_status status = box_in_memory(job.stream->device, scratch, (cupr_pitch){0}, size, "a scratch block", &middle);
   if (!status) status = run(job, &middle, from, size);
   if (!status) status = run(job, to, &middle, size);

@@ -10,7 +10,7 @@ static _Thread_local bool loading;
 
 static void load_too(cupr_device *device) {
   cupr_kernel *kernel;
-  if (!loading) builtin_kernel(device, BUILTIN_POST, &kernel);
+  if (!loading) QUIETLY(builtin_kernel(device, BUILTIN_POST, &kernel));
 }
 
 void builtin_load_with_next_module(cupr_device *device) { device->after_load = load_too; }

@@ -50,7 +50,7 @@ SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place
   if (bytes < SMALLEST_DETOUR && to.block && from.block && !stream->line->unsent && stream_idle(stream))
     return memcpy((void *)to.address, (const void *)from.address, bytes), CUPR_OK;
   void *scratch;
-  if (cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch))
+  if (QUIETLY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch)))
     return CHECK(queue_copy(stream, &to, &from, bytes), "cannot copy between pinned blocks");
   place middle = {.address = (uintptr_t)scratch};
   places_find(&middle, 1);

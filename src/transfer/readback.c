@@ -40,9 +40,10 @@ static bool by_kernel(placed *at, cupr_kernel *kernel, const copy_work *copy, _A
                       CUresult *refusal) {
   const size_t letters = round_up(copy->bytes, BYTES_IN_A_LETTER) / BYTES_IN_A_LETTER;
   for (size_t i = 0; i < letters; i++) atomic_store_explicit(&mailbox[i], 0, memory_order_relaxed);
-  if (launch_build(at->stream->device, kernel,
-                   CUPR_CONFIG_AND_ARGS_(CUPR_GRID(1, letters), (uintptr_t)mailbox, copy->from, (unsigned)copy->bytes),
-                   submit_placed, at))
+  if (QUIETLY(launch_build(
+          at->stream->device, kernel,
+          CUPR_CONFIG_AND_ARGS_(CUPR_GRID(1, letters), (uintptr_t)mailbox, copy->from, (unsigned)copy->bytes),
+          submit_placed, at)))
     return false;
   if ((*refusal = timeline_send(at->position))) return true;
   CUresult result = CUDA_ERROR_NOT_READY;

@@ -26,7 +26,7 @@ typedef struct transfer {
   host_side *side;
   ring *ring;
   job *job, spare;
-  bool upload, may_block; /* no other transfer needs this thread now */
+  bool upload, alone; /* no other transfer needs this thread */
   size_t chunk_bytes, piece_bytes, chunks, window;
   size_t queued; /* chunks of a download whose DMA is queued */
   size_t opened; /* chunks whose pieces have been offered */
@@ -98,7 +98,7 @@ static CUresult queue_dma(transfer *copy, size_t first, size_t count) {
  */
 static CUresult open_when_free(transfer *copy) {
   const use dma = ring_slot_use(copy->ring, copy->opened);
-  const CUresult result = copy->may_block && copy->opened == copy->closed ? timeline_await(dma) : timeline_query(dma);
+  const CUresult result = copy->alone && copy->opened == copy->closed ? timeline_await(dma) : timeline_query(dma);
   if (!result) open_chunk(copy);
   return result;
 }
@@ -137,7 +137,6 @@ static CUresult run_steps(transfer *all, size_t count) {
     bool unfinished = false, stepped = false;
     for (transfer *copy = all; copy < all + count; copy++) {
       if (copy->closed == copy->chunks || !going_well(copy)) continue;
-      copy->may_block = count == 1 || os_backoff_naps(steps);
       const CUresult result = copy->upload ? step_upload(copy) : step_download(copy);
       if (result && result != CUDA_ERROR_NOT_READY) return result;
       unfinished = true;
@@ -155,6 +154,7 @@ SLOW_PATH static CUresult copy_in_pieces(transfer *all, size_t count) {
   for (transfer *copy = all; copy < all + count; copy++) {
     const size_t bytes = copy->whole->copy.bytes;
     const bool one_thread = copy->side && copy->side->in_order;
+    copy->alone = count == 1;
     copy->piece_bytes = one_thread ? copy->chunk_bytes
                                    : power_of_two_within(min_size(bytes, copy->chunk_bytes) / PIECES_IN_A_CHUNK,
                                                          SMALLEST_PIECE, LARGEST_PIECE);
@@ -239,7 +239,8 @@ bool staged_exchange(cupr_stream *stream, const work *upload, const work *downlo
   cupr_stream *beside = NULL;
   ring *const up = timelines_wait_for_values() ? NULL : lease_for(stream, upload);
   const bool forked =
-      up && !cupr_stream_create(stream->device, &(cupr_stream_options){.priority = stream->priority}, &beside) &&
+      up &&
+      !QUIETLY(cupr_stream_create(stream->device, &(cupr_stream_options){.priority = stream->priority}, &beside)) &&
       !stream_follow(beside, timeline_tick(stream->line));
   ring *const down = forked ? lease_for(beside, download) : NULL;
   if (down) {

@@ -71,6 +71,7 @@ static cupr_status use_module(stage *on, props *made) {
   CUPR_TRY(cupr_copy(OWN, step, &on->salt, sizeof on->salt));
   CUPR_TRY(make_word(on, &made->blocks[0]));
   REFUSED("takes 1", CUPR_LAUNCH(OWN, climb, CUPR_GRID(1, 1)));
+  mark_message();
   CUPR_TRY(CUPR_LAUNCH(OWN, climb, CUPR_GRID(1, 1), made->blocks[0]));
   return check_word(on, made->blocks[0], 4 * on->salt);
 }

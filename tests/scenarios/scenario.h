@@ -60,6 +60,10 @@ void stage_play(stage *on, const scenario *which);
 /* Plays each quick one. Those whose features are missing must be refused, with the words in the message. */
 void play_or_be_refused(const char *words);
 
+/* Gives the thread a known message, which only a failure may replace. */
+void mark_message(void);
+bool message_is_marked(void);
+
 /* For the scenarios themselves. */
 #define SCENARIO(name) static cupr_status name(stage *on, props *made)
 #define NAMED(function) .name = #function, .run = function

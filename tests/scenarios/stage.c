@@ -96,6 +96,10 @@ void play_or_be_refused(const char *words) {
   stage_free(on);
 }
 
+void mark_message(void) { REFUSED("`device` is NULL", cupr_device_sync(NULL)); }
+
+bool message_is_marked(void) { return strstr(cupr_error_message(), "`device` is NULL"); }
+
 const unsigned char *fresh_data(const stage *on) { return on->data + on->salt % MOST_OFFSET; }
 
 cupr_status check_copy(stage *on, cupr_stream *by, const void *memory, const void *wanted, size_t bytes) {
