@@ -141,27 +141,44 @@ static cupr_status find_blocks(const cupr_arg *args, const launch_room *room, ui
   return CUPR_OK;
 }
 
+static cupr_status check_argument(const cupr_kernel *kernel, const cupr_arg *args, uint32_t index) {
+  const cupr_arg *const arg = &args[index];
+  return arg->value && arg->bytes && (unsigned)arg->kind <= CUPR_ARG_POINTER
+             ? CUPR_OK
+             : REFUSE("argument %u of %s has no value, no size or an unknown kind", index + 1, kernel->name);
+}
+
+/* For a kernel whose parameters are not known: they are taken to be as the arguments are. */
+SLOW_PATH static cupr_status assume_parameters(const launch_work *launch, const cupr_arg *args, parameter *assumed) {
+  size_t bytes = 0;
+  for (uint32_t i = 0; i < launch->count; bytes += args[i++].bytes) {
+    CUPR_TRY(check_argument(launch->kernel, args, i));
+    assumed[i] = (parameter){args[i].bytes, PARAMETER_UNTYPED};
+  }
+  return bytes <= MAX_ARGUMENT_BYTES ? CUPR_OK
+                                     : REFUSE("cannot launch %s with %zu bytes of arguments: the limit is %d",
+                                              launch->kernel->name, bytes, MAX_ARGUMENT_BYTES);
+}
+
 cupr_status launch_bind(const cupr_arg *args, const launch_room *room, work *item) {
   launch_work *const launch = &item->launch;
   const cupr_kernel *const kernel = launch->kernel;
+  if (!kernel->checked) CUPR_TRY(assume_parameters(launch, args, room->parameters));
   const parameter *const wanted = kernel->checked ? kernel->parameters : room->parameters;
-  size_t bytes = 0;
   uint32_t candidates = 0;
-  for (uint32_t i = 0; i < launch->count; i++) {
-    const cupr_arg *const arg = &args[i];
-    if (!arg->value || !arg->bytes || (unsigned)arg->kind > CUPR_ARG_POINTER)
-      return REFUSE("argument %u of %s has no value, no size or an unknown kind", i + 1, kernel->name);
-    if (!kernel->checked) room->parameters[i] = (parameter){arg->bytes, PARAMETER_UNTYPED};
-    const bool exact = arg->bytes == wanted[i].bytes && BIT(arg->kind) & accepted_kinds[wanted[i].kind];
-    if (!exact) CUPR_TRY(convert(kernel, i, arg, &room->converted[i]));
-    room->values[i] = exact ? (void *)(uintptr_t)arg->value : &room->converted[i];
-    bytes += wanted[i].bytes;
-    if (arg->bytes == WORD && wanted[i].bytes == WORD && BIT(arg->kind) & accepted_kinds[PARAMETER_INTEGER])
-      room->candidates[candidates++] = arg;
+  for (size_t i = 0, count = launch->count; i < count; i++) {
+    const cupr_arg arg = args[i];
+    room->values[i] = (void *)(uintptr_t)arg.value;
+    if (__builtin_expect(arg.bytes != wanted[i].bytes || (unsigned)arg.kind > CUPR_ARG_POINTER || !arg.value ||
+                             !(accepted_kinds[wanted[i].kind] >> arg.kind & 1),
+                         0)) {
+      CUPR_TRY(check_argument(kernel, args, (uint32_t)i));
+      CUPR_TRY(convert(kernel, i, &args[i], room->values[i] = &room->converted[i]));
+      if (wanted[i].bytes != WORD) continue;
+    }
+    if (arg.bytes == WORD && accepted_kinds[PARAMETER_INTEGER] >> arg.kind & 1)
+      room->candidates[candidates++] = &args[i];
   }
-  if (bytes > MAX_ARGUMENT_BYTES)
-    return REFUSE("cannot launch %s with %zu bytes of arguments: the limit is %d", kernel->name, bytes,
-                  MAX_ARGUMENT_BYTES);
   launch->parameters = wanted;
   launch->values = room->values;
   return find_blocks(args, room, candidates, item);
