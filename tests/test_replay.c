@@ -382,16 +382,19 @@ TEST(no_pass_is_lost_to_a_moments_lack_of_memory_or_to_another_wrapper) {
   cupr_replay_destroy(captured);
 }
 
+/* Each loop ends before it could be timed against the plain way, which does use a DMA. */
 TEST(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma) {
   unsigned *words;
   OK(CUPR_ALLOC(stream, 4, &words));
   fill_bytes(stream, words, 0, 4 * sizeof *words);
-  cupr_replay *const replay = new_replay(stream, false);
+  cupr_replay *replays[4];
+  for (size_t i = 0; i < COUNT_OF(replays); i++) replays[i] = new_replay(stream, false);
   cupr_module *module;
   OK(cupr_module_compile(gpu, "__global__ void nothing() {}", NULL, &module));
   cupr_module_destroy(module);
   const uint64_t copies = sim ? sim->calls("cuMemcpyDtoHAsync_v2") : 0;
-  for (unsigned pass = 1; pass <= 40; pass++) {
+  for (unsigned pass = 1; pass <= 10 * COUNT_OF(replays); pass++) {
+    cupr_replay *const replay = replays[(pass - 1) / 10];
     unsigned char seen[9] = {0}, wanted[9] = {0};
     const size_t skipped = pass % 4, bytes = 4 + pass % 5;
     memcpy(wanted + skipped, &pass, sizeof pass);
@@ -402,7 +405,7 @@ TEST(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma) {
     expect_same(seen, wanted, sizeof seen);
   }
   if (sim && cuda_version() >= 10020) assert_int_equal(sim->calls("cuMemcpyDtoHAsync_v2"), copies);
-  cupr_replay_destroy(replay);
+  for (size_t i = 0; i < COUNT_OF(replays); i++) cupr_replay_destroy(replays[i]);
   OK(cupr_free(stream, words));
 }
 
