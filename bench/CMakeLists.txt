@@ -7,7 +7,6 @@ file(GLOB baselines CONFIGURE_DEPENDS programs/*/*.cu)
 add_executable(benchmark ${sources})
 target_link_libraries(benchmark PRIVATE cuprum::cuprum CUDA::cublas m -fopenmp)
 cuprum_nvcc(benchmark SOURCES ${baselines} FLAGS -O3 -Xcompiler -fopenmp)
-cuprum_embed(benchmark programs/fit/fit.cuh programs/frames/frames.cuh programs/decode/decode.cuh)
 
 find_path(CUPRUM_CUFILE_HEADERS cufile.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(CUPRUM_CUFILE NAMES cufile libcufile.so.0 HINTS "${CUDAToolkit_LIBRARY_DIR}")

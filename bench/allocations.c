@@ -11,12 +11,12 @@ typedef struct churn {
 
 static void run_churn(void *data) {
   const churn *const plan = data;
-  void *blocks[MOST_LIVE] = {0};
+  void *blocks[MOST_LIVE] = {};
   for (size_t i = 0; i < PAIRS + plan->live; i++) {
     void **const block = &blocks[i & (plan->live - 1)];
     if (plan->ours) {
       if (i >= plan->live) CUPR_MUST(cupr_free(stream, *block));
-      if (i < PAIRS) CUPR_MUST(cupr_alloc(stream, plan->sizes[i], NULL, block));
+      if (i < PAIRS) CUPR_MUST(cupr_alloc(stream, plan->sizes[i], nullptr, block));
     } else {
       if (i >= plan->live) MUST(cudaFreeAsync(*block, baseline_stream));
       if (i < PAIRS) MUST(cudaMallocAsync(block, plan->sizes[i], baseline_stream));
@@ -52,8 +52,7 @@ void bench_allocations(void) {
   compare(0, MOST_LIVE);
 }
 
-static void pin_by_runtime(void *unused) {
-  (void)unused;
+static void pin_by_runtime(void *) {
   char *memory;
   MUST(cudaMallocHost((void **)&memory, GIB));
   memory[GIB - 1] = 1;

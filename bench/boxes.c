@@ -31,8 +31,9 @@ static void compare(unsigned char *host, size_t row_bytes, size_t rows, bool upl
   contender all[] = {{.run = run_copy, .data = &jobs[0]}, {.run = run_copy, .data = &jobs[1]}};
   for (size_t i = 0; i < 2; i++) {
     const size_t pitch = row_bytes + 24;
-    jobs[i] = (image_copy){i, upload, host + i * GIB / 2, NULL, row_bytes, rows, pitch, 0, 0, GIB / 2 / (pitch * rows)};
-    CUPR_MUST(cupr_alloc_pitched(stream, row_bytes, rows, NULL, &jobs[i].device, &jobs[i].device_pitch));
+    jobs[i] =
+        (image_copy){i, upload, host + i * GIB / 2, nullptr, row_bytes, rows, pitch, 0, 0, GIB / 2 / (pitch * rows)};
+    CUPR_MUST(cupr_alloc_pitched(stream, row_bytes, rows, nullptr, &jobs[i].device, &jobs[i].device_pitch));
     CUPR_MUST(cupr_copy_2d(stream, jobs[i].device, jobs[i].device_pitch, jobs[i].host, pitch, row_bytes, rows));
   }
   CUPR_MUST(cupr_stream_sync(stream));

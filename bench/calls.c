@@ -25,7 +25,7 @@ bool turns_next(void) {
   if (now.turn > 2) now.sides[our_turn].times[(now.turn - 1) / 2 - 1] = wall_seconds() - now.start;
   if (now.turn == (size_t)2 * (SAMPLES + 1)) {
     summarise(now.sides, 2, SAMPLES);
-    print_row(now.label, turns_alone ? NULL : &now.sides[0], &now.sides[1], now.repeats, MICROSECONDS, 0);
+    print_row(now.label, turns_alone ? nullptr : &now.sides[0], &now.sides[1], now.repeats, MICROSECONDS, 0);
     return false;
   }
   CUPR_MUST(cupr_device_sync(gpu));

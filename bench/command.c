@@ -5,8 +5,11 @@
 #include <limits.h>
 #include <string.h>
 
-static const size_t BYTES = 512 * MIB;
-enum { WARM_COPIES = 4, COPIES = 16, ROUNDS = 3, PATHS = 3 };
+constexpr size_t BYTES = 512 * MIB;
+constexpr int WARM_COPIES = 4;
+constexpr int COPIES = 16;
+constexpr int ROUNDS = 3;
+constexpr int PATHS = 3;
 
 static double baseline_seconds(void *to, const void *from) {
   cudaEvent_t start, end;
@@ -43,8 +46,8 @@ static void time_short_commands(void) {
   race(all, COUNT_OF(all), 3);
   print_heading("Other commands, start to end", lines[0]);
   print_row("info", &all[0], &all[1], 1, MILLISECONDS, 0);
-  print_row("occupancy, from bare numbers", NULL, &all[2], 1, MILLISECONDS, 0);
-  print_row("--help", NULL, &all[3], 1, MILLISECONDS, 0);
+  print_row("occupancy, from bare numbers", nullptr, &all[2], 1, MILLISECONDS, 0);
+  print_row("--help", nullptr, &all[3], 1, MILLISECONDS, 0);
 }
 
 /* Takes the first figures of cuprum bench as seconds for a copy. */
@@ -55,16 +58,16 @@ static void run_command(const char *tests, double seconds[PATHS]) {
   MUST(!output);
   for (size_t found = 0; fgets(line, sizeof line, output);)
     if (strstr(line, "\"gb_per_s\":") && found < PATHS)
-      seconds[found++] = (double)BYTES / 1e9 / strtod(strchr(line, ':') + 1, NULL);
+      seconds[found++] = (double)BYTES / 1e9 / strtod(strchr(line, ':') + 1, nullptr);
   MUST(pclose(output));
 }
 
 void bench_command(void) {
   static const char *const labels[PATHS] = {"host to device", "device to host", "within the device"};
   static contender all[PATHS][2];
-  void *host = NULL, *device[2] = {0};
+  void *host = nullptr, *device[2] = {};
   unsigned char *const contents = random_memory(BYTES);
-  double seconds[PATHS] = {0};
+  double seconds[PATHS] = {};
   find_command();
   MUST(cudaHostAlloc(&host, BYTES, cudaHostAllocPortable) || cudaMalloc(&device[0], BYTES) ||
        cudaMalloc(&device[1], BYTES));

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const size_t SPAN = GIB; /* each copy moves on through this much, which is far more than the CPU's cache */
+constexpr size_t SPAN = GIB; /* each copy moves on through this much, which is far more than the CPU's cache */
 
 enum { PAUSE_US = 2000 }; /* long enough for the workers to be asleep */
 
@@ -52,10 +52,7 @@ static void verify(series copies) {
   MUST(memcmp(target + copies.last, source + copies.last, copies.bytes));
 }
 
-static void pause_first(void *unused) {
-  (void)unused;
-  usleep(PAUSE_US);
-}
+static void pause_first(void *) { usleep(PAUSE_US); }
 
 typedef enum pace { BACK_TO_BACK, SYNC_EACH, AFTER_A_PAUSE } pace;
 
@@ -76,7 +73,7 @@ static void compare(bool upload, size_t bytes, pace how, unit shown_as, double t
   each[2].host = pinned;
   contender all[3];
   for (size_t i = 0; i < 3; i++)
-    all[i] = (contender){.run = run_series, .data = &each[i], .prepare = how == AFTER_A_PAUSE ? pause_first : NULL};
+    all[i] = (contender){.run = run_series, .data = &each[i], .prepare = how == AFTER_A_PAUSE ? pause_first : nullptr};
   race(all, share_of_pinned > 0 ? 3 : 2, how == AFTER_A_PAUSE ? 301 : bytes < MIB ? 21 : 9);
   verify(each[1]);
   char label[64];
@@ -113,7 +110,7 @@ static void set_up(void) {
   MUST(cudaMallocHost((void **)&pinned, SPAN));
   memset(target, 1, SPAN);
   memcpy(pinned, source, SPAN);
-  CUPR_MUST(cupr_alloc_dedicated(gpu, SPAN, NULL, (void **)&device));
+  CUPR_MUST(cupr_alloc_dedicated(gpu, SPAN, nullptr, (void **)&device));
   MUST(cudaMemcpy(device, pinned, SPAN, cudaMemcpyHostToDevice));
 }
 

@@ -15,7 +15,7 @@ typedef struct file_copy {
 
 static void run_mapped(void *data) {
   const file_copy *const job = data;
-  void *const mapped = mmap(NULL, GIB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->file, 0);
+  void *const mapped = mmap(nullptr, GIB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, job->file, 0);
   MUST(mapped == MAP_FAILED || cudaMemcpyAsync(job->device, mapped, GIB, cudaMemcpyHostToDevice, baseline_stream) ||
        cudaStreamSynchronize(baseline_stream));
   munmap(mapped, GIB);
@@ -53,10 +53,7 @@ static void compare_with_cufile(contender all[2]) {
   MUST(cuFileDriverClose().err);
 }
 #else
-static void compare_with_cufile(contender all[2]) {
-  (void)all;
-  puts("cuFile was not found when this was built, so it is not timed.");
-}
+static void compare_with_cufile(contender[2]) { puts("cuFile was not found when this was built, so it is not timed."); }
 #endif
 
 void bench_files(void) {
@@ -65,7 +62,7 @@ void bench_files(void) {
   FILE *const file = fdopen(scratch_file(&path), "r+");
   MUST(!back || !file || fwrite(contents, 1, GIB, file) != GIB || fflush(file) || fsync(fileno(file)));
   file_copy jobs[] = {{.file = fileno(file)}, {.file = fileno(file)}};
-  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, NULL, &jobs[i].device));
+  for (size_t i = 0; i < 2; i++) CUPR_MUST(cupr_alloc_dedicated(gpu, GIB, nullptr, &jobs[i].device));
   contender all[] = {{.run = run_mapped, .data = &jobs[0]}, {.run = run_from_file, .data = &jobs[1]}};
   race(all, 2, 7);
   CUPR_MUST(cupr_copy(stream, back, jobs[1].device, GIB));

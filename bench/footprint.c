@@ -24,7 +24,7 @@ static void free_slot(mix *run, size_t slot) {
 static void fill_slot(mix *run, size_t slot, size_t home, size_t bytes) {
   void **const block = &run->blocks[slot];
   if (run->ours) {
-    CUPR_MUST(cupr_alloc(run->streams[home], bytes, NULL, block));
+    CUPR_MUST(cupr_alloc(run->streams[home], bytes, nullptr, block));
     CUPR_MUST(cupr_fill(run->streams[home], *block, "", 1, bytes));
   } else {
     MUST(cudaMallocAsync(block, bytes, run->handles[home]) || cudaMemsetAsync(*block, 0, bytes, run->handles[home]));
@@ -43,7 +43,7 @@ static void run_mix(mix *run, unsigned doublings) {
   MUST(cudaDeviceSynchronize() || cudaMemPoolTrimTo(pool, 0));
   CUPR_MUST(cupr_memory_trim(gpu));
   for (size_t i = 0; i < STREAMS; i++) {
-    CUPR_MUST(cupr_stream_create(gpu, NULL, &run->streams[i]));
+    CUPR_MUST(cupr_stream_create(gpu, nullptr, &run->streams[i]));
     MUST(cudaStreamCreateWithFlags(&run->handles[i], cudaStreamNonBlocking));
   }
   const double start = wall_seconds();
@@ -88,7 +88,8 @@ typedef struct crowd {
 
 static void join_crowd(crowd *all, void **block) {
   const size_t bytes = 1 + next(&all->seed) % (4 * KIB);
-  MUST(all->ours ? (int)cupr_alloc(stream, bytes, NULL, block) : (int)cudaMallocAsync(block, bytes, baseline_stream));
+  MUST(all->ours ? (int)cupr_alloc(stream, bytes, nullptr, block)
+                 : (int)cudaMallocAsync(block, bytes, baseline_stream));
 }
 
 static void leave_crowd(const crowd *all, void *block) {

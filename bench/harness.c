@@ -129,13 +129,13 @@ unsigned char *random_memory(size_t bytes) {
 cupr_kernel *compile_kernel(const char *source, const char *name) {
   cupr_module *module;
   cupr_kernel *kernel;
-  CUPR_MUST(cupr_module_compile(gpu, source, NULL, &module));
+  CUPR_MUST(cupr_module_compile(gpu, source, nullptr, &module));
   CUPR_MUST(cupr_module_kernel(module, name, &kernel));
   return kernel;
 }
 
 void *shared_memory(size_t bytes) {
-  void *const memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void *const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   MUST(memory == MAP_FAILED);
   return memory;
 }
@@ -159,6 +159,6 @@ int scratch_file(const char **path) {
 
 void start_gpu(void) {
   CUPR_MUST(cupr_device_get(0, &gpu));
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &stream));
   MUST(cudaStreamCreateWithFlags(&baseline_stream, cudaStreamNonBlocking));
 }

@@ -20,7 +20,7 @@ cupr_function driver_function(const char *name);
 #define DRIVER(name)                                                                                                   \
   __extension__({                                                                                                      \
     static cupr_function found;                                                                                        \
-    (__typeof__(&(name)))(found ? found : (found = driver_function(DRIVER_NAME(name))));                               \
+    (typeof(&(name)))(found ? found : (found = driver_function(DRIVER_NAME(name))));                                   \
   })
 
 extern cupr_device *gpu;

@@ -20,7 +20,7 @@ static void time_modules(void) {
   cupr_module *ours;
   CUdeviceptr address;
   void *variable;
-  CUPR_MUST(cupr_compile(gpu, source, NULL, &image));
+  CUPR_MUST(cupr_compile(gpu, source, nullptr, &image));
   CUPR_MUST(cupr_image_describe(image, &code));
   COMPARE("module_load, a kernel, and destroy", 20, CALL(cuModuleLoadData, &theirs, code.code);
           CALL(cuModuleGetFunction, &function, theirs, "add");
@@ -31,9 +31,10 @@ static void time_modules(void) {
   theirs = cupr_module_handle(module);
   COMPARE("module_kernel", 2000, CALL(cuModuleGetFunction, &function, theirs, "add"),
           CUPR_MUST(cupr_module_kernel(module, "add", &add)));
-  COMPARE("module_variable", 2000, CALL(cuModuleGetGlobal, &address, NULL, theirs, "counter"),
-          CUPR_MUST(cupr_module_variable(module, "counter", &variable, NULL)));
-  ALONE("compile, from the cache", 20, CUPR_MUST(cupr_compile(gpu, source, NULL, &image)); cupr_image_destroy(image));
+  COMPARE("module_variable", 2000, CALL(cuModuleGetGlobal, &address, nullptr, theirs, "counter"),
+          CUPR_MUST(cupr_module_variable(module, "counter", &variable, nullptr)));
+  ALONE("compile, from the cache", 20, CUPR_MUST(cupr_compile(gpu, source, nullptr, &image));
+        cupr_image_destroy(image));
 }
 
 static void time_occupancy(void) {
@@ -44,10 +45,10 @@ static void time_occupancy(void) {
           CUPR_MUST(cupr_kernel_attribute(add, CU_FUNC_ATTRIBUTE_NUM_REGS, &number)));
   ALONE("kernel_describe", 2000, CUPR_MUST(cupr_kernel_describe(add, &info)));
   COMPARE("kernel_occupancy", 2000, CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &number, function, 256, 0),
-          CUPR_MUST(cupr_kernel_occupancy(add, 256, NULL, &occupancy)));
-  COMPARE("kernel_best_block", 2000, CALL(cuOccupancyMaxPotentialBlockSize, &number, &block, function, NULL, 0, 0),
-          CUPR_MUST(cupr_kernel_best_block(add, NULL, &occupancy)));
-  ALONE("model_best_block", 2000, CUPR_MUST(cupr_model_best_block(&info, NULL, &occupancy)));
+          CUPR_MUST(cupr_kernel_occupancy(add, 256, nullptr, &occupancy)));
+  COMPARE("kernel_best_block", 2000, CALL(cuOccupancyMaxPotentialBlockSize, &number, &block, function, nullptr, 0, 0),
+          CUPR_MUST(cupr_kernel_best_block(add, nullptr, &occupancy)));
+  ALONE("model_best_block", 2000, CUPR_MUST(cupr_model_best_block(&info, nullptr, &occupancy)));
 }
 
 static void time_launches(void) {
@@ -56,7 +57,7 @@ static void time_launches(void) {
   void *many[16];
   for (size_t i = 0; i < COUNT_OF(many); i++) many[i] = arguments[i / 8];
   COMPARE("launch, 16 arguments", 200,
-          CALL(cuLaunchKernel, cupr_kernel_handle(wide), 1, 1, 1, 32, 1, 1, 0, baseline_stream, many, NULL),
+          CALL(cuLaunchKernel, cupr_kernel_handle(wide), 1, 1, 1, 32, 1, 1, 0, baseline_stream, many, nullptr),
           CUPR_MUST(CUPR_LAUNCH(stream, wide, CUPR_GRID(1, 32), x, x, x, x, x, x, x, x, 1, 2, 3, 4, 5, 6, 7, 8)));
   COMPARE("launch, cooperative", 200,
           CALL(cuLaunchCooperativeKernel, function, 2, 1, 1, 32, 1, 1, 0, baseline_stream, arguments),
@@ -64,12 +65,12 @@ static void time_launches(void) {
   if (!cupr_device_has(gpu, CUPR_FEATURE_CLUSTERS)) return;
   CUlaunchAttribute cluster = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {2, 1, 1}};
   const CUlaunchConfig config = {2, 1, 1, 32, 1, 1, 0, baseline_stream, &cluster, 1};
-  COMPARE("launch, in clusters", 200, CALL(cuLaunchKernelEx, &config, function, arguments, NULL),
+  COMPARE("launch, in clusters", 200, CALL(cuLaunchKernelEx, &config, function, arguments, nullptr),
           CUPR_MUST(CUPR_LAUNCH(stream, add, CUPR_CONFIG(.grid.x = 2, .block.x = 32, .cluster.x = 2), x, 1)));
 }
 
 static CUDA_KERNEL_NODE_PARAMS their_node(void) {
-  return (CUDA_KERNEL_NODE_PARAMS){function, 1, 1, 1, 32, 1, 1, 0, arguments, NULL, NULL, NULL};
+  return (CUDA_KERNEL_NODE_PARAMS){function, 1, 1, 1, 32, 1, 1, 0, arguments, nullptr, nullptr, nullptr};
 }
 
 static CUgraph build_theirs(size_t nodes, CUgraphNode *last) {
@@ -92,14 +93,14 @@ static CUgraph capture_theirs(size_t nodes) {
   CUgraph graph;
   CALL(cuStreamBeginCapture, baseline_stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
   for (size_t i = 0; i < nodes; i++)
-    CALL(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, baseline_stream, arguments, NULL);
+    CALL(cuLaunchKernel, function, 1, 1, 1, 32, 1, 1, 0, baseline_stream, arguments, nullptr);
   CALL(cuStreamEndCapture, baseline_stream, &graph);
   return graph;
 }
 
 static cupr_graph *capture_ours(size_t nodes) {
   cupr_graph *graph;
-  CUPR_MUST(cupr_capture_begin(stream, NULL));
+  CUPR_MUST(cupr_capture_begin(stream, nullptr));
   for (size_t i = 0; i < nodes; i++) CUPR_MUST(CUPR_LAUNCH(stream, add, CUPR_GRID(1, 32), x, 1));
   CUPR_MUST(cupr_capture_end(stream, &graph));
   return graph;
@@ -113,7 +114,7 @@ static const char *of(const char *what, size_t nodes) {
 
 static void time_graphs(size_t nodes, int repeats) {
   const CUDA_KERNEL_NODE_PARAMS launch = their_node();
-  CUgraphNode their_last = NULL, our_last = NULL;
+  CUgraphNode their_last = nullptr, our_last = nullptr;
   CUgraph theirs, their_newer;
   CUgraphExec executable;
   CUgraphExecUpdateResultInfo info;
@@ -146,7 +147,7 @@ static void time_graphs(size_t nodes, int repeats) {
 static void time_inspection(size_t nodes) {
   cupr_node_info *const listed = calloc(nodes, sizeof *listed);
   cupr_edge *const edges = calloc(nodes, sizeof *edges);
-  CUgraphNode *const handles = calloc(nodes, sizeof(CUgraphNode)), last = NULL;
+  CUgraphNode *const handles = calloc(nodes, sizeof(CUgraphNode)), last = nullptr;
   FILE *const nowhere = fopen("/dev/null", "w");
   MUST(!listed || !edges || !handles || !nowhere);
   cupr_graph *const graph = build_ours(nodes, &last);
@@ -173,7 +174,7 @@ static void time_the_rest(void) {
   size_t bytes;
   COMPARE("capture_describe", 2000, CALL(cuStreamIsCapturing, baseline_stream, &status),
           CUPR_MUST(cupr_capture_describe(stream, &capture)));
-  ALONE("kernel_available_shared", 200, CUPR_MUST(cupr_kernel_available_shared(add, 256, 2, NULL, &bytes)));
+  ALONE("kernel_available_shared", 200, CUPR_MUST(cupr_kernel_available_shared(add, 256, 2, nullptr, &bytes)));
   CUPR_MUST(cupr_compile(gpu, source, &(cupr_compile_options){.relocatable = true}, &image));
   CUPR_MUST(cupr_image_describe(image, &code));
   ALONE("image_read and destroy", 200, CUPR_MUST(cupr_image_read(code.code, code.bytes, &copy));
@@ -185,14 +186,14 @@ static void time_the_rest(void) {
           CUPR_MUST(cupr_kernel_prefer(add, CUPR_PREFER_NONE)));
   cupr_cluster_occupancy clusters;
   if (cupr_device_has(gpu, CUPR_FEATURE_CLUSTERS)) {
-    ALONE("kernel_clusters", 200, CUPR_MUST(cupr_kernel_clusters(add, 32, 2, NULL, &clusters)));
+    ALONE("kernel_clusters", 200, CUPR_MUST(cupr_kernel_clusters(add, 32, 2, nullptr, &clusters)));
   }
   if (!cupr_device_has(gpu, CUPR_FEATURE_CONDITIONALS)) return;
   cupr_graph *graph, *body;
   cupr_condition condition;
   ALONE("a graph of one graph_add_if", 20, CUPR_MUST(cupr_graph_create(gpu, &graph));
         CUPR_MUST(cupr_graph_condition(graph, true, &condition));
-        CUPR_MUST(cupr_graph_add_if(graph, condition, NULL, 0, &body, NULL)); cupr_graph_destroy(graph));
+        CUPR_MUST(cupr_graph_add_if(graph, condition, nullptr, 0, &body, nullptr)); cupr_graph_destroy(graph));
 }
 
 void bench_kernels(void) {

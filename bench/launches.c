@@ -7,19 +7,17 @@ static cupr_kernel *kernel;
 static float *x, *y;
 static uint64_t launched;
 
-static void run_driver(void *unused) {
-  (void)unused;
+static void run_driver(void *) {
   CUfunction function = cupr_kernel_handle(kernel);
   int n = 1;
   float a = 1;
   void *arguments[] = {&n, &a, &x, &y};
   for (int i = 0; i < LAUNCHES; i++)
-    MUST(DRIVER(cuLaunchKernel)(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, NULL));
+    MUST(DRIVER(cuLaunchKernel)(function, 1, 1, 1, 256, 1, 1, 0, baseline_stream, arguments, nullptr));
   launched += LAUNCHES;
 }
 
-static void run_ours(void *unused) {
-  (void)unused;
+static void run_ours(void *) {
   for (int i = 0; i < LAUNCHES; i++) CUPR_MUST(CUPR_LAUNCH(stream, kernel, CUPR_THREADS(1), 1, 1.0f, x, y));
   launched += LAUNCHES;
 }
@@ -49,7 +47,7 @@ void bench_launches(void) {
   CUPR_MUST(CUPR_ALLOC(stream, 1, &x));
   CUPR_MUST(CUPR_ALLOC(stream, 1, &y));
   CUPR_MUST(cupr_fill(stream, x, &(float){1}, sizeof *x, 1));
-  CUPR_MUST(cupr_fill(stream, y, &(float){0}, sizeof *y, 1));
+  CUPR_MUST(cupr_fill(stream, y, &(float){}, sizeof *y, 1));
   contender all[] = {{.run = run_driver_to_the_end, .data = context},
                      {.run = run_ours_to_the_end, .data = context},
                      {.run = run_ours_to_the_end},

@@ -58,7 +58,7 @@ static void body(runner *r) {
       CUPR_MUST(CUPR_LAUNCH(r->stream, kernel, CUPR_GRID(1, THREADS), totals, amount));
     else
       MUST(DRIVER(cuLaunchKernel)(cupr_kernel_handle(kernel), 1, 1, 1, THREADS, 1, 1, 0, r->handle,
-                                  (void *[]){&totals, &amount}, NULL));
+                                  (void *[]){&totals, &amount}, nullptr));
     added += amount;
     if (shape->think_seconds > 0) think(shape->think_seconds);
   }
@@ -93,7 +93,7 @@ static void run_passes(void *data) {
 
 static runner start(loop shape, way how) {
   runner r = {.loop = shape, .way = how, .handle = baseline_stream};
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &r.stream));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &r.stream));
   CUPR_MUST(cupr_replay_create(r.stream, &(cupr_replay_options){.foreign_work = shape.blas}, &r.replay));
   if (!shape.blas) return r;
   MUST(cublasCreate(&r.blas));
@@ -105,7 +105,7 @@ static runner start(loop shape, way how) {
 static void check_and_stop(runner *r) {
   unsigned total;
   float product;
-  CUPR_MUST(cupr_fill(stream, totals, &(unsigned){0}, sizeof *totals, THREADS));
+  CUPR_MUST(cupr_fill(stream, totals, &(unsigned){}, sizeof *totals, THREADS));
   CUPR_MUST(cupr_fill(stream, matrices, &(float){0.5f}, sizeof *matrices, (size_t)2 * SIDE * SIDE));
   CUPR_MUST(cupr_stream_sync(stream));
   added = 0;
@@ -122,7 +122,7 @@ static void check_and_stop(runner *r) {
 
 /* A target for each baseline; a negative one leaves that baseline out. */
 static void compare(const char *label, loop shape, const double targets[REPLAY]) {
-  static const char *const names[REPLAY] = {NULL, "  beside capture and update", "  beside a fixed graph",
+  static const char *const names[REPLAY] = {nullptr, "  beside capture and update", "  beside a fixed graph",
                                             "  beside cuprum with no region"};
   static contender all[REPLAY + 1];
   runner runners[REPLAY + 1];
@@ -146,7 +146,7 @@ void bench_loops(void) {
       gpu,
       "#define KERNEL(name) __global__ void name(unsigned *data, unsigned amount) { data[threadIdx.x] += amount; }\n"
       "KERNEL(a) KERNEL(b) KERNEL(c) KERNEL(d)",
-      NULL, &module));
+      nullptr, &module));
   for (size_t i = 0; i < KERNELS; i++) CUPR_MUST(cupr_module_kernel(module, (char[]){(char)('a' + i), 0}, &kernels[i]));
   busy = compile_kernel(
       "__global__ void busy(unsigned *data, unsigned amount) {"

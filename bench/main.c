@@ -35,8 +35,7 @@ static struct part *part_named(const char *name) {
   exit(2);
 }
 
-static void introduce(void *unused) {
-  (void)unused;
+static void introduce(void *) {
   cupr_driver_info driver;
   cupr_device_info device;
   CUPR_MUST(cupr_driver_describe(&driver));
@@ -57,9 +56,9 @@ static void run_part(void *data) {
 
 int main(int argc, char **argv) {
   for (int i = 1; i < argc; i++) part_named(argv[i]);
-  setvbuf(stdout, NULL, _IOLBF, 0);
+  setvbuf(stdout, nullptr, _IOLBF, 0);
   missed = shared_memory(sizeof *missed);
-  in_new_process(introduce, NULL);
+  in_new_process(introduce, nullptr);
   for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : COUNT_OF(parts)); i++)
     in_new_process(run_part, argc > 1 ? part_named(argv[i + 1]) : &parts[i]);
   printf("\nTargets missed: %d\n", *missed);

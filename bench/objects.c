@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-static void nothing(void *unused) { (void)unused; }
+static void nothing(void *) {}
 
 static void time_devices(void) {
   int number;
@@ -32,15 +32,15 @@ static void time_streams(void) {
   cupr_stream *ours;
   bool done;
   COMPARE("stream_create and destroy", 100, CALL(cuStreamCreate, &theirs, CU_STREAM_NON_BLOCKING);
-          CALL(cuStreamDestroy, theirs), CUPR_MUST(cupr_stream_create(gpu, NULL, &ours)); cupr_stream_destroy(ours));
+          CALL(cuStreamDestroy, theirs), CUPR_MUST(cupr_stream_create(gpu, nullptr, &ours)); cupr_stream_destroy(ours));
   ALONE("stream_borrow and destroy", 100, CUPR_MUST(cupr_stream_borrow(gpu, baseline_stream, &ours));
         cupr_stream_destroy(ours));
   COMPARE("stream_sync, idle", 500, CALL(cuStreamSynchronize, baseline_stream), CUPR_MUST(cupr_stream_sync(stream)));
   COMPARE("stream_done", 500, CALL(cuStreamQuery, baseline_stream), CUPR_MUST(cupr_stream_done(stream, &done)));
-  COMPARE("stream_call", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, NULL),
-          CUPR_MUST(cupr_stream_call(stream, nothing, NULL)));
-  COMPARE("stream_call_owning", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, NULL),
-          CUPR_MUST(cupr_stream_call_owning(stream, nothing, NULL, nothing)));
+  COMPARE("stream_call", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, nullptr),
+          CUPR_MUST(cupr_stream_call(stream, nothing, nullptr)));
+  COMPARE("stream_call_owning", 50, CALL(cuLaunchHostFunc, baseline_stream, nothing, nullptr),
+          CUPR_MUST(cupr_stream_call_owning(stream, nothing, nullptr, nothing)));
   unsigned *word;
   CUPR_MUST(CUPR_ALLOC(stream, 1, &word));
   COMPARE("stream_write_value and wait_value", 100, CALL(cuStreamWriteValue32, baseline_stream, AT(word), 1, 0);
@@ -59,13 +59,13 @@ static void time_events(void) {
   float milliseconds;
   double seconds;
   COMPARE("event_create and destroy", 500, CALL(cuEventCreate, &theirs, CU_EVENT_DISABLE_TIMING);
-          CALL(cuEventDestroy, theirs), CUPR_MUST(cupr_event_create(gpu, NULL, &ours)); cupr_event_destroy(ours));
+          CALL(cuEventDestroy, theirs), CUPR_MUST(cupr_event_create(gpu, nullptr, &ours)); cupr_event_destroy(ours));
   CALL(cuEventCreate, &theirs, CU_EVENT_DISABLE_TIMING);
   CALL(cuEventCreate, &their_timer, 0);
   CALL(cuStreamCreate, &their_other, CU_STREAM_NON_BLOCKING);
-  CUPR_MUST(cupr_event_create(gpu, NULL, &ours));
+  CUPR_MUST(cupr_event_create(gpu, nullptr, &ours));
   CUPR_MUST(cupr_event_create(gpu, &(cupr_event_options){.timing = true}, &our_timer));
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &our_other));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &our_other));
   COMPARE("event_record", 500, CALL(cuEventRecord, theirs, baseline_stream),
           CUPR_MUST(cupr_event_record(ours, stream)));
   COMPARE("event_record, with timing", 200, CALL(cuEventRecord, their_timer, baseline_stream),
@@ -84,10 +84,10 @@ static void time_blocks(size_t bytes, int repeats) {
   CUdeviceptr theirs;
   void *ours;
   COMPARE(sized("alloc_dedicated and release", bytes), repeats, CALL(cuMemAlloc, &theirs, bytes);
-          CALL(cuMemFree, theirs), CUPR_MUST(cupr_alloc_dedicated(gpu, bytes, NULL, &ours));
+          CALL(cuMemFree, theirs), CUPR_MUST(cupr_alloc_dedicated(gpu, bytes, nullptr, &ours));
           CUPR_MUST(cupr_release(ours)));
   COMPARE(sized("alloc, free and trim", bytes), repeats, CALL(cuMemAlloc, &theirs, bytes);
-          CALL(cuMemFree, theirs), CUPR_MUST(cupr_alloc(stream, bytes, NULL, &ours)); cupr_free(stream, ours);
+          CALL(cuMemFree, theirs), CUPR_MUST(cupr_alloc(stream, bytes, nullptr, &ours)); cupr_free(stream, ours);
           CUPR_MUST(cupr_memory_trim(gpu)));
   COMPARE(sized("alloc_growable and release", bytes), repeats, CALL(cuMemAlloc, &theirs, bytes);
           CALL(cuMemFree, theirs), CUPR_MUST(cupr_alloc_growable(gpu, bytes, 4 * GIB, &ours));
@@ -98,7 +98,7 @@ static void time_blocks(size_t bytes, int repeats) {
           CUPR_MUST(cupr_alloc(stream, bytes, &(cupr_memory_options){.kind = CUPR_MEMORY_MANAGED}, &ours));
           cupr_free(stream, ours));
   cupr_pool *pool;
-  CUPR_MUST(cupr_pool_create(gpu, NULL, &pool));
+  CUPR_MUST(cupr_pool_create(gpu, nullptr, &pool));
   COMPARE(sized("pool_alloc and free", bytes), 200,
           CALL(cuMemAllocFromPoolAsync, &theirs, bytes, cupr_pool_handle(pool), baseline_stream);
           CALL(cuMemFreeAsync, theirs, baseline_stream), CUPR_MUST(cupr_pool_alloc(stream, pool, bytes, &ours));
@@ -125,7 +125,7 @@ static void time_queries(void) {
   void *answers[] = {&type, &base, &bytes};
   cupr_memory_stats stats;
   CALL(cuMemAlloc, &foreign, KIB);
-  for (size_t i = 0; i < LIVE; i++) CUPR_MUST(cupr_alloc(stream, KIB, NULL, &blocks[i]));
+  for (size_t i = 0; i < LIVE; i++) CUPR_MUST(cupr_alloc(stream, KIB, nullptr, &blocks[i]));
   COMPARE("pointer_describe, cuprum's", 2000, CALL(cuPointerGetAttributes, 3, asked, answers, AT(blocks[0])),
           CUPR_MUST(cupr_pointer_describe(blocks[0], listed)));
   COMPARE("pointer_describe, other code's", 2000, CALL(cuPointerGetAttributes, 3, asked, answers, foreign),
@@ -147,8 +147,8 @@ static void time_the_rest(void) {
   cupr_function function;
   void *growing;
   COMPARE("pool_create and destroy", 20, CALL(cuMemPoolCreate, &theirs, &properties);
-          CALL(cuMemPoolDestroy, theirs), CUPR_MUST(cupr_pool_create(gpu, NULL, &ours)); cupr_pool_destroy(ours));
-  CUPR_MUST(cupr_pool_create(gpu, NULL, &ours));
+          CALL(cuMemPoolDestroy, theirs), CUPR_MUST(cupr_pool_create(gpu, nullptr, &ours)); cupr_pool_destroy(ours));
+  CUPR_MUST(cupr_pool_create(gpu, nullptr, &ours));
   theirs = cupr_pool_handle(ours);
   COMPARE("pool_trim", 200, CALL(cuMemPoolTrimTo, theirs, 0), CUPR_MUST(cupr_pool_trim(ours, 0)));
   COMPARE("pool_statistics, beside one of its four", 200,
@@ -183,7 +183,7 @@ static void time_sharing(void) {
   if (cupr_device_has(gpu, CUPR_FEATURE_DMA_BUF)) {
     COMPARE("memory_export_dma_buf, 64 MiB", 5,
             CALL(cuMemGetHandleForAddressRange, &file, AT(block), 64 * MIB, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
-            close(file), CUPR_MUST(cupr_memory_export_dma_buf(block, NULL, &file, &offset)); close(file));
+            close(file), CUPR_MUST(cupr_memory_export_dma_buf(block, nullptr, &file, &offset)); close(file));
   }
   cupr_tensor tensor = {block, CUPR_TYPE_FLOAT, 32, .rank = 2, .shape = (int64_t[]){1024, 1024}}, back;
   ALONE("dlpack_export, import and release", 50, CUPR_MUST(cupr_dlpack_export(stream, &tensor, &managed));

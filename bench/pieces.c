@@ -20,7 +20,7 @@ static void run_batch(void *data) {
     CUPR_MUST(cupr_stream_sync(stream));
   } else {
     CUmemcpyAttributes attributes = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL};
-    MUST(DRIVER(cuMemcpyBatchAsync)(job->to[set], job->from[set], job->sizes, PIECES, &attributes, &(size_t){0}, 1,
+    MUST(DRIVER(cuMemcpyBatchAsync)(job->to[set], job->from[set], job->sizes, PIECES, &attributes, &(size_t){}, 1,
                                     baseline_stream));
     MUST(cudaStreamSynchronize(baseline_stream));
   }

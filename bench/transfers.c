@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const size_t LARGEST = 256 * MIB;
+constexpr size_t LARGEST = 256 * MIB;
 static const char PATTERN[] = "sixteen letters.";
 
 static char *device[2], *pinned[2], *pageable;
@@ -70,16 +70,16 @@ static void time_images(size_t side, int repeats) {
   CUPR_MUST(cupr_array_create(gpu, &shape, &array));
   copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = theirs;
   COMPARE(sized("copy_to_array from the GPU", bytes), repeats, CALL(cuMemcpy2DAsync, &copy, baseline_stream),
-          CUPR_MUST(cupr_copy_to_array(stream, array, NULL, device[0], (cupr_pitch){.row = pitch})));
+          CUPR_MUST(cupr_copy_to_array(stream, array, nullptr, device[0], (cupr_pitch){.row = pitch})));
   copy.srcMemoryType = CU_MEMORYTYPE_HOST, copy.srcHost = pageable;
   COMPARE(sized("copy_to_array from malloc", bytes), repeats, CALL(cuMemcpy2DAsync, &copy, baseline_stream),
-          CUPR_MUST(cupr_copy_to_array(stream, array, NULL, pageable, (cupr_pitch){.row = pitch})));
+          CUPR_MUST(cupr_copy_to_array(stream, array, nullptr, pageable, (cupr_pitch){.row = pitch})));
   const CUDA_RESOURCE_DESC source = {CU_RESOURCE_TYPE_ARRAY, .res.array.hArray = theirs};
   CUtexObject handle;
   cupr_texture *texture;
   COMPARE(sized("texture_create and destroy", bytes), 20,
-          CALL(cuTexObjectCreate, &handle, &source, &(CUDA_TEXTURE_DESC){.flags = 0}, NULL);
-          CALL(cuTexObjectDestroy, handle), CUPR_MUST(cupr_texture_create(array, NULL, &texture));
+          CALL(cuTexObjectCreate, &handle, &source, &(CUDA_TEXTURE_DESC){.flags = 0}, nullptr);
+          CALL(cuTexObjectDestroy, handle), CUPR_MUST(cupr_texture_create(array, nullptr, &texture));
           cupr_texture_destroy(texture));
   CALL(cuArrayDestroy, theirs);
   cupr_array_destroy(array);
@@ -111,10 +111,10 @@ static void time_volumes(size_t side, int repeats) {
   copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = pageable;
   COMPARE(sized("copy_from_array to malloc", bytes), repeats, CALL(cuMemcpy3DAsync, &copy, baseline_stream);
           CALL(cuStreamSynchronize, baseline_stream),
-          CUPR_MUST(cupr_copy_from_array(stream, pageable, pitch, arrays[0], NULL)));
+          CUPR_MUST(cupr_copy_from_array(stream, pageable, pitch, arrays[0], nullptr)));
   copy.dstMemoryType = CU_MEMORYTYPE_ARRAY, copy.dstArray = cupr_array_handle(arrays[1]);
   COMPARE(sized("copy_between_arrays", bytes), repeats, CALL(cuMemcpy3DAsync, &copy, baseline_stream),
-          CUPR_MUST(cupr_copy_between_arrays(stream, arrays[1], NULL, arrays[0], NULL)));
+          CUPR_MUST(cupr_copy_between_arrays(stream, arrays[1], nullptr, arrays[0], nullptr)));
   const CUDA_RESOURCE_DESC source = {CU_RESOURCE_TYPE_ARRAY, .res.array.hArray = copy.srcArray};
   CUsurfObject handle;
   cupr_texture *surface;
@@ -123,7 +123,7 @@ static void time_volumes(size_t side, int repeats) {
           cupr_texture_destroy(surface));
   const cupr_array_shape flat = {CUPR_FORMAT_F32, .width = bytes / sizeof(float)};
   ALONE(sized("texture_over_memory, destroy", bytes), 20,
-        CUPR_MUST(cupr_texture_over_memory(gpu, device[0], 0, &flat, NULL, &surface));
+        CUPR_MUST(cupr_texture_over_memory(gpu, device[0], 0, &flat, nullptr, &surface));
         cupr_texture_destroy(surface));
   for (size_t i = 0; i < 2; i++) cupr_array_destroy(arrays[i]);
 }
@@ -134,12 +134,12 @@ static void time_managed(size_t bytes, int repeats) {
   CUPR_MUST(cupr_alloc_dedicated(gpu, bytes, &(cupr_memory_options){.kind = CUPR_MEMORY_MANAGED}, &managed));
   COMPARE(sized("memory_advise", bytes), repeats,
           CALL(cuMemAdvise, AT(managed), bytes, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, here),
-          CUPR_MUST(cupr_memory_advise(managed, bytes, CUPR_ADVICE_PREFER, 0, NULL)));
+          CUPR_MUST(cupr_memory_advise(managed, bytes, CUPR_ADVICE_PREFER, 0, nullptr)));
   COMPARE(sized("memory_prefetch, and back", bytes), repeats,
           CALL(cuMemPrefetchAsync, AT(managed), bytes, here, 0, baseline_stream);
           CALL(cuMemPrefetchAsync, AT(managed), bytes, host, 0, baseline_stream),
-          CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, 0, NULL));
-          CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, CUPR_HOST, NULL)));
+          CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, 0, nullptr));
+          CUPR_MUST(cupr_memory_prefetch(stream, managed, bytes, CUPR_HOST, nullptr)));
   cupr_advice_info advice;
   ALONE(sized("memory_advice", bytes), repeats, CUPR_MUST(cupr_memory_advice(managed, bytes, &advice)));
   CUPR_MUST(cupr_release(managed));

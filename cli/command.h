@@ -25,8 +25,8 @@ PRINTF_LIKE(1) void warn(const char *format, ...);
 /* What fail() prints, for an on_failure that wants it too. */
 void print_failure(const char *message);
 /* These exit: with 1, and with 2. */
-PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
-PRINTF_LIKE(1) _Noreturn void fail_usage(const char *format, ...);
+[[noreturn]] PRINTF_LIKE(1) void fail(const char *format, ...);
+[[noreturn]] PRINTF_LIKE(1) void fail_usage(const char *format, ...);
 /* If it is set, fail() calls it once, in place of printing the message. It may leave by longjmp. */
 extern void (*on_failure)(const char *message);
 /* Exits with the library's message, unless the status is CUPR_OK. */

@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 /* The sweep is a program of its own, so that this one needs no MPI. */
-static int sweep_main(int argc, char **argv) {
-  (void)argc;
+static int sweep_main(int, char **argv) {
   execv(beside_us("cuprum-sweep"), argv);
   fail("cannot run %s: %s. It is built where MPI is installed", beside_us("cuprum-sweep"), strerror(errno));
 }

@@ -27,7 +27,7 @@ CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape
           CUDA_ERROR_INVALID_VALUE);
   struct CUarray_st model = {
       current_context(),         *shape, element, element * shape->Width, max_size(shape->Height, 1),
-      max_size(shape->Depth, 1), NULL};
+      max_size(shape->Depth, 1), nullptr};
   PASS(memory_charge(model.context, bytes_of(&model)));
   if (!(*array = new_handle(sizeof model)) || !(model.data = malloc(bytes_of(&model))))
     return memory_refund(model.context, bytes_of(&model)), CUDA_ERROR_OUT_OF_MEMORY;
@@ -50,7 +50,7 @@ CUresult cuArrayDestroy(CUarray array) {
   REQUIRE(array && array->data, CUDA_ERROR_INVALID_HANDLE);
   memory_refund(array->context, bytes_of(array));
   free(memset(array->data, GARBAGE, bytes_of(array)));
-  array->data = NULL;
+  array->data = nullptr;
   sim.census.arrays--;
   return CUDA_SUCCESS;
 }
@@ -63,7 +63,7 @@ static CUresult describe(const CUDA_RESOURCE_DESC *source, sim_texture *made) {
                           array->row_bytes,    array->row_bytes * array->rows,
                           array->shape.Format, .channels = array->shape.NumChannels};
   } else {
-    const __typeof__(source->res.pitch2D) *const rows = &source->res.pitch2D; /* it starts as `linear` does */
+    const typeof(source->res.pitch2D) *const rows = &source->res.pitch2D; /* it starts as `linear` does */
     const bool linear = source->resType == CU_RESOURCE_TYPE_LINEAR;
     const size_t alignment = (size_t)sim_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
     const size_t width =
@@ -94,7 +94,7 @@ static CUresult create(unsigned long long *handle, const CUDA_RESOURCE_DESC *sou
 static CUresult destroy(unsigned long long handle) {
   sim_texture *const spent = (sim_texture *)handle;
   REQUIRE(spent && spent->data, CUDA_ERROR_INVALID_VALUE);
-  spent->data = NULL;
+  spent->data = nullptr;
   sim.census.textures--;
   return CUDA_SUCCESS;
 }
@@ -110,7 +110,7 @@ CUresult cuSurfObjectCreate(CUsurfObject *surface, const CUDA_RESOURCE_DESC *sou
   REQUIRE(source->resType == CU_RESOURCE_TYPE_ARRAY &&
               source->res.array.hArray->shape.Flags & CUDA_ARRAY3D_SURFACE_LDST,
           CUDA_ERROR_INVALID_VALUE);
-  return create(surface, source, &(CUDA_TEXTURE_DESC){0});
+  return create(surface, source, &(CUDA_TEXTURE_DESC){});
 }
 
 CUresult cuTexObjectDestroy(CUtexObject texture) {

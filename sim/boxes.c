@@ -32,7 +32,7 @@ static CUresult check_box(const action *self) {
 }
 
 static side snapshot_of(const box_action *box) {
-  return (side){(uintptr_t)box->snapshot, box->row_bytes, box->row_bytes * box->rows, NULL, true};
+  return (side){(uintptr_t)box->snapshot, box->row_bytes, box->row_bytes * box->rows, nullptr, true};
 }
 
 static void move(const box_action *box, side to, side from) {
@@ -75,18 +75,18 @@ static CUresult resolve(const box_action *box, given_side given, bool peer, side
     owner = array->context;
   } else {
     const uintptr_t address = given.type == CU_MEMORYTYPE_HOST ? given.host : given.device;
-    *end = (side){address, given.pitch, given.pitch * given.height, NULL, is_pageable(address)};
-    owner = region_at(address) ? region_at(address)->context : NULL;
+    *end = (side){address, given.pitch, given.pitch * given.height, nullptr, is_pageable(address)};
+    owner = region_at(address) ? region_at(address)->context : nullptr;
   }
   REQUIRE(given.pitch <= INT32_MAX && given.x + box->row_bytes <= given.pitch && given.y + box->rows <= given.height &&
-              given.context == (peer ? owner : NULL),
+              given.context == (peer ? owner : nullptr),
           CUDA_ERROR_INVALID_VALUE);
   end->address += given.x + given.y * end->row_pitch + given.z * end->slice_pitch;
   return alive(box, end) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult queue_box(const CUDA_MEMCPY3D_PEER *copy, bool peer, CUstream stream) {
-  static const action_type type = {check_box, run_box, NULL};
+  static const action_type type = {check_box, run_box, nullptr};
   box_action model = {{.type = &type}, .row_bytes = copy->WidthInBytes, .rows = copy->Height, .slices = copy->Depth};
   queue *line;
   PASS(own_queue(stream, &line));

@@ -17,7 +17,7 @@ typedef struct membership {
 } membership;
 
 static capture *captures;
-static _Thread_local CUstreamCaptureMode thread_mode;
+static thread_local CUstreamCaptureMode thread_mode;
 
 static CUresult ruin(capture *open, CUresult code) {
   open->ruined = true;
@@ -59,7 +59,7 @@ CUresult capture_check_context(CUcontext context) {
 
 /* A blocking stream that is capturing, if the queue is its legacy stream. */
 static const queue *legacy_conflict(const queue *line) {
-  const queue *other = captures && line == line->context->legacy ? queue_first() : NULL;
+  const queue *other = captures && line == line->context->legacy ? queue_first() : nullptr;
   while (other && !(other->membership && other->blocking && other->context == line->context)) other = other->next;
   return other;
 }
@@ -110,7 +110,7 @@ CUresult capture_wait(queue *line, const captured_point *mark) {
 static void dismiss(queue *line) {
   free(line->membership->tips.items);
   free(line->membership);
-  line->membership = NULL;
+  line->membership = nullptr;
 }
 
 /* Whether the end of the origin comes after all the work of the other streams. */
@@ -165,7 +165,7 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   ENTER(cuStreamEndCapture, NEEDS_CONTEXT);
   queue *line;
-  *graph = NULL;
+  *graph = nullptr;
   PASS(own_queue(stream, &line));
   REQUIRE(line->membership, CUDA_ERROR_ILLEGAL_STATE);
   capture *const open = line->membership->capture;
@@ -178,7 +178,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   if (result)
     graph_free(close_capture(open));
   else
-    sim.census.graphs += (*graph = close_capture(open)) != NULL;
+    sim.census.graphs += (*graph = close_capture(open)) != nullptr;
   return result;
 }
 
@@ -201,12 +201,12 @@ static CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status, cuu
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
   ENTER(cuStreamIsCapturing, NEEDS_CONTEXT);
-  return capture_info(stream, status, NULL, NULL, NULL, NULL);
+  return capture_info(stream, status, nullptr, nullptr, nullptr, nullptr);
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id) {
   ENTER(cuStreamGetCaptureInfo, NEEDS_CONTEXT);
-  return capture_info(stream, status, id, NULL, NULL, NULL);
+  return capture_info(stream, status, id, nullptr, nullptr, nullptr);
 }
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,

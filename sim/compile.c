@@ -15,27 +15,27 @@
 static const source_text own_headers[] = {
     {"link.h",
      (const char[]){
-#include "link.h.inc"
+#embed "device/link.h" suffix(, 0)
      }},
     {"runtime.hpp",
      (const char[]){
-#include "runtime.hpp.inc"
+#embed "device/runtime.hpp" suffix(, 0)
      }},
     {"maths.hpp",
      (const char[]){
-#include "maths.hpp.inc"
+#embed "device/maths.hpp" suffix(, 0)
      }},
     {"sync.hpp",
      (const char[]){
-#include "sync.hpp.inc"
+#embed "device/sync.hpp" suffix(, 0)
      }},
     {"texture.hpp",
      (const char[]){
-#include "texture.hpp.inc"
+#embed "device/texture.hpp" suffix(, 0)
      }},
     {"include/cooperative_groups.h",
      (const char[]){
-#include "cooperative_groups.h.inc"
+#embed "device/cooperative_groups.h" suffix(, 0)
      }},
     /* No kernel starts early here, which CUDA allows. */
     {"include/cuda_device_runtime_api.h", "#pragma once\ninline void cudaGridDependencySynchronize() {}\n"
@@ -62,7 +62,7 @@ static const char *host_compiler(void) {
 SIM_EXPORT sim_identity_function cupr_sim_identify;
 void cupr_sim_identify(void (*witness)(void *data, const void *bytes, size_t size), void *data) {
   const char *const name = host_compiler();
-  os_stamp stamp = strchr(name, '/') ? os_stamp_of(name) : (os_stamp){0};
+  os_stamp stamp = strchr(name, '/') ? os_stamp_of(name) : (os_stamp){};
   for (const char *list = secure_getenv("PATH"); list && *list && !stamp.type;
        list += strcspn(list, ":"), list += *list == ':') {
     char path[OS_PATH_MAX];
@@ -84,7 +84,7 @@ static nvrtcResult run_compiler(const build *job, const char *const *own, const 
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, job->paths[LOG], O_WRONLY | O_CREAT | O_TRUNC, 0600);
   pid_t child;
-  const int error = posix_spawnp(&child, arguments[0], &actions, NULL, (char *const *)(uintptr_t)arguments, environ);
+  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, (char *const *)(uintptr_t)arguments, environ);
   posix_spawn_file_actions_destroy(&actions);
   int status = 0; /* stays so if the program reaps its children itself; the missing output then tells */
   while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
@@ -192,7 +192,7 @@ static nvrtcResult preprocess(const build *job, const program_text *program) {
                                job->paths[SOURCE],
                                "-o",
                                job->paths[PREPROCESSED],
-                               NULL};
+                               nullptr};
   PASS(run_compiler(job, flags, job->flags.preprocessor_flags));
   char *text;
   size_t bytes;
@@ -220,17 +220,17 @@ static nvrtcResult compile_piece(const build *job) {
                                job->paths[REWRITTEN],
                                "-o",
                                job->paths[PIECE],
-                               NULL};
-  return run_compiler(job, flags, (const char *const[]){__asan_init ? "-fsanitize=address" : NULL, NULL});
+                               nullptr};
+  return run_compiler(job, flags, (const char *const[]){__asan_init ? "-fsanitize=address" : nullptr, nullptr});
 }
 
 /* The object links no sanitizer runtime of its own: it uses the program's, whichever compiler built that. A relocatable
  * piece is linked alone only to read its signatures, and its image carries the piece. */
 static nvrtcResult link_to_ptx(const build *job, const char *inputs, char **ptx) {
   const char *const flags[] = {"-shared", "-nodefaultlibs", inputs, "-o", job->paths[OBJECT], "-lm",
-                               "-lc",     "-lgcc",          NULL};
-  PASS(run_compiler(job, flags, (const char *const[]){NULL}));
-  host_code linked, piece = {0};
+                               "-lc",     "-lgcc",          nullptr};
+  PASS(run_compiler(job, flags, (const char *const[]){nullptr}));
+  host_code linked, piece = {};
   object code;
   PASS(read_file(job, OBJECT, &linked.bytes, &linked.size));
   if (job->flags.relocatable) object_excuse_undefined(linked);
@@ -249,7 +249,7 @@ static nvrtcResult link_to_ptx(const build *job, const char *inputs, char **ptx)
 /* *job is for end_build, whatever the result. */
 static nvrtcResult begin_build(int count, const char *const *flags, char **log, build **made) {
   build *const job = *made = calloc(1, sizeof *job);
-  *log = NULL;
+  *log = nullptr;
   REQUIRE(job && (job->flags.log = open_memstream(log, &job->log_bytes)) &&
               (job->flags.directives = open_memstream(&job->directives, &job->directive_bytes)),
           NVRTC_ERROR_OUT_OF_MEMORY);
@@ -264,10 +264,7 @@ static nvrtcResult begin_build(int count, const char *const *flags, char **log, 
   return NVRTC_SUCCESS;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-  (void)status, (void)type, (void)walk;
-  return remove(path);
-}
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *) { return remove(path); }
 
 static nvrtcResult end_build(build *job, nvrtcResult result) {
   enum { OPEN_FOLDERS = 8 };
@@ -280,7 +277,7 @@ static nvrtcResult end_build(build *job, nvrtcResult result) {
 
 nvrtcResult compile_source(const program_text *program, int count, const char *const *flags, char **ptx, char **log) {
   build *job;
-  *ptx = NULL;
+  *ptx = nullptr;
   nvrtcResult result = begin_build(count, flags, log, &job);
   if (!result) result = preprocess(job, program);
   if (!result) result = compile_piece(job);
@@ -304,8 +301,8 @@ static nvrtcResult write_pieces(const build *job, const host_code *pieces, size_
 nvrtcResult link_pieces(const host_code *pieces, size_t count, char **ptx, char **log) {
   build *job;
   char inputs[OS_PATH_MAX + 1];
-  *ptx = NULL;
-  nvrtcResult result = begin_build(0, NULL, log, &job);
+  *ptx = nullptr;
+  nvrtcResult result = begin_build(0, nullptr, log, &job);
   if (!result) result = write_pieces(job, pieces, count);
   if (!result) snprintf(inputs, sizeof inputs, "@%s", job->paths[PIECES]);
   return end_build(job, result ? result : link_to_ptx(job, inputs, ptx));

@@ -6,10 +6,10 @@
 
 enum { CONTEXT_STACK = 64 };
 
-static _Thread_local CUcontext stack[CONTEXT_STACK];
-static _Thread_local unsigned depth;
+static thread_local CUcontext stack[CONTEXT_STACK];
+static thread_local unsigned depth;
 
-CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
+CUcontext current_context(void) { return depth ? stack[depth - 1] : nullptr; }
 
 CUresult cuInit(unsigned flags) {
   ENTER(cuInit, NEEDS_NOTHING);

@@ -15,7 +15,7 @@ static const struct {
 
 static bool left_out[ENTRY_COUNT];
 static uint64_t calls[ENTRY_COUNT];
-static _Thread_local bool forbidden;
+static thread_local bool forbidden;
 static const char *last_failed;
 static CUlogsCallback listener;
 static void *listener_data;
@@ -73,7 +73,7 @@ int sim_architecture(void) { return sim.version >= 11080 ? 90 : sim.version >= 1
 void *new_handle(size_t bytes) {
   static void *volatile newest;
   void **const made = calloc(1, sizeof *made + bytes);
-  if (!made) return NULL;
+  if (!made) return nullptr;
   *made = newest;
   newest = made;
   return made + 1;
@@ -100,7 +100,7 @@ CUresult cuLogsRegisterCallback(CUlogsCallback function, void *data, CUlogsCallb
   ENTER(cuLogsRegisterCallback, NEEDS_NOTHING);
   listener = function;
   listener_data = data;
-  if (handle) *handle = NULL;
+  if (handle) *handle = nullptr;
   return CUDA_SUCCESS;
 }
 
@@ -121,10 +121,7 @@ entry_guard entry_begin(entry which, entry_needs needs) {
   return (entry_guard){admit(which, needs)};
 }
 
-void entry_end(const entry_guard *guard) {
-  (void)guard;
-  pthread_mutex_unlock(&sim.lock);
-}
+void entry_end(const entry_guard *) { pthread_mutex_unlock(&sim.lock); }
 
 static void hold(CUstream stream, bool held) {
   pthread_mutex_lock(&sim.lock);
@@ -136,7 +133,7 @@ static void fail(const char *name, uint64_t nth, uint64_t count, int code) {
   pthread_mutex_lock(&sim.lock);
   const entry which = name ? entry_named(name, strlen(name)) : ENTRY_COUNT;
   if (!name) memset(failures, 0, sizeof failures);
-  last_failed = NULL;
+  last_failed = nullptr;
   if (!name || which < ENTRY_COUNT) failures[which] = (struct failure){nth - 1, count, code};
   pthread_mutex_unlock(&sim.lock);
 }

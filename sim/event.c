@@ -28,7 +28,7 @@ static CUevent spare_events;
 /* Takes over the file, which is -1 for an event that is not shared. */
 static CUresult create(CUevent *event, bool timing, int file) {
   shared_event *const shared =
-      file < 0 ? NULL : mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+      file < 0 ? nullptr : mmap(nullptr, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (!spare_events) spare_events = new_handle(sizeof *spare_events);
   if (!spare_events || shared == MAP_FAILED) return close(file), CUDA_ERROR_OUT_OF_MEMORY;
   *event = spare_events;

@@ -60,10 +60,7 @@ static void begin_launch(const action *self, CUresult fault) {
   if (!fault) reset_conditions(((const node_action *)self)->owned);
 }
 
-static void end_launch(const action *self, CUresult fault) {
-  (void)fault;
-  graph_free(((const node_action *)self)->owned);
-}
+static void end_launch(const action *self, CUresult) { graph_free(((const node_action *)self)->owned); }
 
 static const action_type decide_type = {.finish = decide}, begin_type = {.finish = begin_launch},
                          end_type = {.finish = end_launch};
@@ -76,8 +73,8 @@ static CUresult push_node(queue *line, CUgraphNode node, pusher *push) {
   const node_work *const work = &node->work;
   if (work->event) return waits_outside(node) ? event_wait_on(work->event, line) : event_record_on(work->event, line);
   if (work->condition) {
-    PASS(push(line, new_node_action(&decide_type, line, work, NULL)));
-    return push(line, action_waiting_for((point){0})); /* the body runs before this, so a record after it is right */
+    PASS(push(line, new_node_action(&decide_type, line, work, nullptr)));
+    return push(line, action_waiting_for((point){})); /* the body runs before this, so a record after it is right */
   }
   if (work->inner) return push_graph(line, work->inner, push);
   return work->action && !node->disabled ? push(line, action_copy(work->action)) : CUDA_SUCCESS;
@@ -98,9 +95,9 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   if (line->membership) return capture_refuse(line, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   PASS(stream_submit(stream, CU_GRAPH_NODE_TYPE_EMPTY, action_waiting_for(executable->last_launch)));
   CUgraph copy = graph_copy(executable->graph);
-  action *const last = copy ? new_node_action(&end_type, line, NULL, copy) : NULL;
+  action *const last = copy ? new_node_action(&end_type, line, nullptr, copy) : nullptr;
   if (!last) return graph_free(copy), CUDA_ERROR_OUT_OF_MEMORY;
-  CUresult result = queue_push(line, new_node_action(&begin_type, line, NULL, copy));
+  CUresult result = queue_push(line, new_node_action(&begin_type, line, nullptr, copy));
   if (!result) result = push_graph(line, copy, queue_push);
   queue_push(line, last);
   executable->last_launch = (point){line, line->queued};
@@ -123,7 +120,7 @@ static CUresult instantiate(CUgraphExec *executable, CUgraph graph) {
 
 CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log, size_t log_bytes) {
   ENTER(cuGraphInstantiate, NEEDS_CONTEXT);
-  if (culprit) *culprit = NULL;
+  if (culprit) *culprit = nullptr;
   if (log && log_bytes) *log = '\0';
   return instantiate(executable, graph);
 }
@@ -164,7 +161,7 @@ static bool take_places(CUgraph old, CUgraph next) {
 static CUresult update(CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why) {
   CUgraph copy = graph_copy(graph);
   REQUIRE(copy, CUDA_ERROR_OUT_OF_MEMORY);
-  *culprit = NULL;
+  *culprit = nullptr;
   *why = !take_places(executable->graph, copy);
   graph_free(*why ? copy : executable->graph);
   REQUIRE(!*why, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
@@ -185,7 +182,7 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExec
 static CUgraphNode made_from(CUgraph graph, CUgraphNode origin) {
   if (origin->index < graph->nodes.count && graph->nodes.items[origin->index]->origin == origin)
     return graph->nodes.items[origin->index];
-  CUgraphNode found = NULL;
+  CUgraphNode found = nullptr;
   for (size_t i = 0; i < graph->nodes.count && !found; i++)
     if (graph->nodes.items[i]->work.condition) found = made_from(graph->nodes.items[i]->work.inner, origin);
   return found;
@@ -193,8 +190,8 @@ static CUgraphNode made_from(CUgraph graph, CUgraphNode origin) {
 
 static CUresult patch(CUgraphExec executable, CUgraphNode origin, CUgraphNodeType type, action *work) {
   CUgraphNode node = made_from(executable->graph, origin);
-  return node_replace(node && node->work.type == type && action_can_become(type, node->work.action, work) ? node : NULL,
-                      type, work);
+  return node_replace(
+      node && node->work.type == type && action_can_become(type, node->work.action, work) ? node : nullptr, type, work);
 }
 
 #define PATCHER(Name, TYPE, Parameters, parameters, build, ...)                                                        \

@@ -7,8 +7,8 @@ static const char *value_of(const char *const *flags, int count, int *at, const 
   const char *const flag = flags[*at];
   const char *const name = strncmp(flag, full, strlen(full)) == 0     ? full
                            : strncmp(flag, brief, strlen(brief)) == 0 ? brief
-                                                                      : NULL;
-  if (!name) return NULL;
+                                                                      : nullptr;
+  if (!name) return nullptr;
   const char *const value = flag + strlen(name) + strspn(flag + strlen(name), "= ");
   return *value || *at + 1 == count ? value : flags[++*at];
 }
@@ -75,7 +75,7 @@ nvrtcResult translate_flags(translation *job, int count, const char *const *flag
   static const char *const passed[][2] = {
       {"-D", "--define-macro"}, {"-U", "--undefine-macro"}, {"-I", "--include-path"}, {"-include", "--pre-include"}};
   REQUIRE(count <= MAX_FLAGS, NVRTC_ERROR_INVALID_INPUT);
-  const char **next = job->preprocessor_flags, *value = NULL;
+  const char **next = job->preprocessor_flags, *value = nullptr;
   long architecture = sim_architecture();
   snprintf(job->standard, sizeof job->standard, "-std=c++17");
   for (int at = 0; at < count; at++) {
@@ -89,7 +89,7 @@ nvrtcResult translate_flags(translation *job, int count, const char *const *flag
     } else if ((value = value_of(flags, count, &at, "-std", "--std")) && strncmp(value, "c++", 3) == 0) {
       snprintf(job->standard, sizeof job->standard, "-std=c++%.2s", strcmp(value, "c++03") ? value + 3 : "11");
     } else if ((value = value_of(flags, count, &at, "-arch", "--gpu-architecture")) && strchr(value, '_')) {
-      architecture = strtol(strchr(value, '_') + 1, NULL, 10);
+      architecture = strtol(strchr(value, '_') + 1, nullptr, 10);
     } else if (asks_to_relocate(flags[at])) {
       job->relocatable = true;
     } else if (!is_harmless(flags[at])) {

@@ -90,7 +90,7 @@ static CUresult copy_node(CUgraph copy, CUgraphNode original) {
   CUgraphNode made;
   if (work.action) REQUIRE(work.action = action_copy(work.action), CUDA_ERROR_OUT_OF_MEMORY);
   if (work.inner && !(work.inner = graph_copy(work.inner))) return free(work.action), CUDA_ERROR_OUT_OF_MEMORY;
-  PASS(graph_add(copy, work, NULL, 0, &made));
+  PASS(graph_add(copy, work, nullptr, 0, &made));
   made->origin = original;
   made->disabled = original->disabled;
   for (size_t i = 0; i < original->after.count; i++)
@@ -104,7 +104,7 @@ CUgraph graph_copy(CUgraph graph) {
   for (size_t i = 0; i < graph->nodes.count && !result; i++) result = copy_node(copy, graph->nodes.items[i]);
   for (size_t i = 0; i < graph->object_count && !result; i++) result = attach_object(copy, graph->objects[i]);
   if (result) graph_free(copy);
-  return result ? NULL : copy;
+  return result ? nullptr : copy;
 }
 
 CUresult node_replace(CUgraphNode node, CUgraphNodeType type, action *work) {

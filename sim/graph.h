@@ -64,7 +64,7 @@ CUresult fill_node_action(const CUDA_MEMSET_NODE_PARAMS *fill, action **made);
 CUresult host_node_action(const CUDA_HOST_NODE_PARAMS *call, action **made);
 
 /* The last parameter of the calls for copy and memset nodes. */
-#define AND_CONTEXT , __attribute__((unused)) CUcontext context
+#define AND_CONTEXT , [[maybe_unused]] CUcontext context
 
 /* A node keeps its attributes when its parameters change, and they must go together. */
 CUresult kernel_node_inherit(action *next, const action *old);

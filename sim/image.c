@@ -28,7 +28,7 @@ char *image_write_ptx(const object *loaded, host_code carried) {
   char *text;
   size_t size;
   FILE *const out = open_memstream(&text, &size);
-  if (!out) return NULL;
+  if (!out) return nullptr;
   fputs(".version 6.0\n.target cuprum_simulator\n.address_size 64\n", out);
   if (loaded->link->kernels) write_entry(out, loaded, loaded->link->kernels);
   for (const sim_place *each = loaded->link->named; each; each = each->next) {
@@ -39,7 +39,7 @@ char *image_write_ptx(const object *loaded, host_code carried) {
   for (size_t i = 0; i < 2 * carried.size; i++)
     putc_unlocked('a' + ((unsigned char)carried.bytes[i / 2] >> i % 2 * 4 & 15), out);
   fputc('\n', out);
-  return fclose(out) == 0 ? text : NULL;
+  return fclose(out) == 0 ? text : nullptr;
 }
 
 typedef struct cubin_header {
@@ -50,7 +50,7 @@ typedef struct cubin_header {
 char *image_write_cubin(const char *ptx, size_t *size) {
   const size_t length = strlen(ptx) + 1;
   cubin_header *const cubin = malloc(*size = sizeof *cubin + length);
-  if (!cubin) return NULL;
+  if (!cubin) return nullptr;
   *cubin = (cubin_header){{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
                            .e_machine = EM_CUDA,
                            .e_phoff = sizeof cubin->file,
@@ -65,14 +65,14 @@ char *image_read_object(const void *image, size_t *size) {
   const char *text = image;
   if (strncmp(text, ELFMAG, SELFMAG) == 0) {
     const cubin_header *const cubin = image;
-    if (cubin->file.e_shnum || cubin->file.e_phnum != 1 || cubin->file.e_phoff != sizeof cubin->file) return NULL;
+    if (cubin->file.e_shnum || cubin->file.e_phnum != 1 || cubin->file.e_phoff != sizeof cubin->file) return nullptr;
     text += cubin->text.p_offset;
   }
-  if (!(text = strstr(text, OBJECT_MARK))) return NULL;
+  if (!(text = strstr(text, OBJECT_MARK))) return nullptr;
   char *letters;
   *size = strtoul(text + strlen(OBJECT_MARK), &letters, 10);
   char *const bytes =
-      *size && *letters++ == ' ' && strspn(letters, "abcdefghijklmnop") / 2 == *size ? malloc(*size) : NULL;
+      *size && *letters++ == ' ' && strspn(letters, "abcdefghijklmnop") / 2 == *size ? malloc(*size) : nullptr;
   for (size_t i = 0; bytes && i < *size; i++)
     bytes[i] = (char)((letters[2 * i] - 'a') | (letters[2 * i + 1] - 'a') << 4);
   return bytes;
@@ -82,5 +82,5 @@ char *image_read_symbol(const char *ptx, size_t expression) {
   char mark[64];
   const int length = snprintf(mark, sizeof mark, EXPRESSION_MARK, expression);
   const char *const line = strstr(ptx, mark);
-  return line ? strndup(line + length, strcspn(line + length, "\n")) : NULL;
+  return line ? strndup(line + length, strcspn(line + length, "\n")) : nullptr;
 }

@@ -45,7 +45,7 @@ static CUresult run_launch(const action *self) {
 }
 
 CUresult kernel_node_action(const CUDA_KERNEL_NODE_PARAMS_v1 *launch, action **made) {
-  static const action_type type = {check_launch, run_launch, NULL};
+  static const action_type type = {check_launch, run_launch, nullptr};
   CUfunction function = launch->func;
   NEED_FUNCTION(function);
   const sim_kernel *const kernel = function->kernel;
@@ -81,8 +81,8 @@ void kernel_node_describe(const action *work, CUDA_KERNEL_NODE_PARAMS_v1 *launch
                                          run->block.y,
                                          run->block.z,
                                          (unsigned)run->shared_bytes,
-                                         NULL,
-                                         NULL};
+                                         nullptr,
+                                         nullptr};
 }
 
 /* A launch here never starts early or overtakes another, which CUDA allows. */
@@ -152,7 +152,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         void **extra) {
   ENTER(cuLaunchKernel, NEEDS_CONTEXT);
   return queue_launch(
-      &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, NULL, 0}, function,
+      &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, nullptr, 0}, function,
       arguments, extra);
 }
 
@@ -163,7 +163,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
   CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
   return queue_launch(
       &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, &cooperative, 1},
-      function, arguments, NULL);
+      function, arguments, nullptr);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {

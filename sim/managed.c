@@ -5,7 +5,7 @@
 
 #define NEED_MANAGED(found, address, bytes)                                                                            \
   managed_state *const found =                                                                                         \
-      region_at(address) && (bytes) && range_valid(address, bytes) ? region_at(address)->managed : NULL;               \
+      region_at(address) && (bytes) && range_valid(address, bytes) ? region_at(address)->managed : nullptr;            \
   REQUIRE(found, CUDA_ERROR_INVALID_VALUE)
 
 static bool is_a_place(CUdevice place) {
@@ -33,7 +33,7 @@ CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice place, C
   NEED_MANAGED(state, address, bytes);
   REQUIRE(is_a_place(place) && sim_attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS), CUDA_ERROR_INVALID_DEVICE);
   state->last_prefetch = place;
-  return stream_submit(stream, CU_GRAPH_NODE_TYPE_EMPTY, action_waiting_for((point){0}));
+  return stream_submit(stream, CU_GRAPH_NODE_TYPE_EMPTY, action_waiting_for((point){}));
 }
 
 CUresult cuMemRangeGetAttribute(void *values, size_t value_bytes, CUmem_range_attribute attribute, CUdeviceptr address,

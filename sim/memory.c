@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const size_t SMALL_OFFSET = 512, SPARE_ADDRESSES = 32 * GIB;
+constexpr size_t SMALL_OFFSET = 512;
+constexpr size_t SPARE_ADDRESSES = 32 * GIB;
 
 enum { RED_ZONE = 256 };
 
@@ -31,7 +32,7 @@ bool range_valid(uintptr_t address, size_t bytes) {
     const uintptr_t end = part->base + part->bytes;
     if (bytes <= end - address) return true;
     const region *const next = region_at(end);
-    part = next && part->type == REGION_MAPPED && next->type == REGION_MAPPED ? next : NULL;
+    part = next && part->type == REGION_MAPPED && next->type == REGION_MAPPED ? next : nullptr;
   }
   return false;
 }
@@ -40,7 +41,7 @@ bool in_device_space(uintptr_t address) { return address >= space && address < s
 
 CUresult memory_start(void) {
   const size_t bytes = 4 * (size_t)sim.device_count * sim.memory_bytes + SPARE_ADDRESSES;
-  void *const mapped = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void *const mapped = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   REQUIRE(mapped != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
   madvise(mapped, bytes, MADV_HUGEPAGE);
   madvise(mapped, bytes, MADV_DONTFORK);
@@ -207,7 +208,7 @@ CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
   ENTER(cuMemHostAlloc, NEEDS_CONTEXT);
   PASS(capture_check_unsafe());
   REQUIRE(flags < 8, CUDA_ERROR_INVALID_VALUE);
-  *address = NULL;
+  *address = nullptr;
   if (!bytes) return CUDA_SUCCESS;
   REQUIRE(posix_memalign(address, (size_t)sysconf(_SC_PAGESIZE), bytes) == 0, CUDA_ERROR_OUT_OF_MEMORY);
   const CUresult result = pin(memset(*address, GARBAGE, bytes), bytes, REGION_PINNED);
@@ -250,7 +251,7 @@ static CUresult pointer_attribute(const region *found, uintptr_t address, CUpoin
           CUDA_ERROR_INVALID_VALUE);
   switch (attribute) {
   case CU_POINTER_ATTRIBUTE_CONTEXT:
-    *(CUcontext *)value = found && found->type != REGION_MAPPED && !found->pool ? found->context : NULL;
+    *(CUcontext *)value = found && found->type != REGION_MAPPED && !found->pool ? found->context : nullptr;
     break;
   case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
     *(unsigned *)value = !found ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;

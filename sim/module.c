@@ -8,10 +8,10 @@
 #include <string.h>
 
 static const char builtin_ptx[] = {
-#include "kernels.ptx.inc"
+#embed "../src/transfer/kernels.ptx" suffix(, 0)
 };
-static const char builtin_source[] = {
-#include "kernels.cu.inc"
+static const unsigned char builtin_object[] = {
+#embed BUILTIN_OBJECT
 };
 
 static CUmodule modules;
@@ -22,17 +22,18 @@ bool function_is_loaded(CUfunction function) {
   return false;
 }
 
-/* cuprum's own kernels ship as PTX for GPUs. Here they are built from their source, like any others. */
-static const char *builtin_image(void) {
-  static char *image;
-  char *log = NULL;
-  if (!image) compile_source(&(program_text){.source = {"kernels.cu", builtin_source}}, 0, NULL, &image, &log);
-  free(log);
-  return image;
+/* cuprum's own kernels ship as PTX for GPUs, for which device/builtin.cpp stands in. */
+static host_code code_in(const void *image) {
+  host_code code = {.size = sizeof builtin_object};
+  if (strcmp(image, builtin_ptx) != 0)
+    code.bytes = image_read_object(image, &code.size);
+  else if ((code.bytes = malloc(code.size)))
+    memcpy(code.bytes, builtin_object, code.size);
+  return code;
 }
 
 void write_jit_log(unsigned count, const CUjit_option *options, void *const *values, const char *text) {
-  char *log = NULL;
+  char *log = nullptr;
   size_t bytes = 0;
   for (unsigned i = 0; i < count; i++) {
     if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
@@ -46,7 +47,7 @@ static CUresult link_alone(host_code *code) {
   char *ptx, *log;
   const nvrtcResult failed = link_pieces(code, 1, &ptx, &log);
   free(code->bytes);
-  code->bytes = failed ? NULL : image_read_object(ptx, &code->size);
+  code->bytes = failed ? nullptr : image_read_object(ptx, &code->size);
   free(ptx);
   free(log);
   return code->bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
@@ -54,11 +55,9 @@ static CUresult link_alone(host_code *code) {
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
   ENTER(cuModuleLoadDataEx, NEEDS_CONTEXT);
-  if (strcmp(image, builtin_ptx) == 0) image = builtin_image();
   size_t kernels = 0;
-  host_code carried = {0};
-  if (!image || !(carried.bytes = image_read_object(image, &carried.size)))
-    return write_jit_log(count, options, values, FOREIGN_IMAGE), CUDA_ERROR_NO_BINARY_FOR_GPU;
+  host_code carried = code_in(image);
+  if (!carried.bytes) return write_jit_log(count, options, values, FOREIGN_IMAGE), CUDA_ERROR_NO_BINARY_FOR_GPU;
   if (is_relocatable(carried)) PASS(link_alone(&carried));
   object code;
   REQUIRE(object_load(carried.bytes, carried.size, &code), CUDA_ERROR_INVALID_IMAGE);
@@ -69,7 +68,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   for (const sim_kernel *each = code.link->kernels; each; each = each->next) {
     made->functions[made->count] =
         (struct CUfunc_st){made, each, object_name_at(&code, (uintptr_t)each->function), DEFAULT_SHARED_BYTES, -1, 0};
-    made->count += made->functions[made->count].name != NULL;
+    made->count += made->functions[made->count].name != nullptr;
   }
   *module = modules = made;
   sim.census.modules++;
@@ -96,7 +95,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   ENTER(cuModuleGetFunction, NEEDS_CONTEXT);
   for (*function = module->functions; *function < module->functions + module->count; ++*function)
     if (strcmp((*function)->name, name) == 0) return CUDA_SUCCESS;
-  *function = NULL;
+  *function = nullptr;
   return CUDA_ERROR_NOT_FOUND;
 }
 
@@ -117,7 +116,8 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule modu
   ENTER(cuModuleGetGlobal_v2, NEEDS_CONTEXT);
   REQUIRE(*address = object_variable(&module->code, name, bytes), CUDA_ERROR_NOT_FOUND);
   /* Clang's AddressSanitizer counts a variable's red zone in its size. */
-  const char *const red_zone = __asan_region_is_poisoned ? __asan_region_is_poisoned((void *)*address, *bytes) : NULL;
+  const char *const red_zone =
+      __asan_region_is_poisoned ? __asan_region_is_poisoned((void *)*address, *bytes) : nullptr;
   if (red_zone) *bytes = (uintptr_t)red_zone - *address;
   if (region_at(*address) || !*bytes) return CUDA_SUCCESS;
   return insert(&regions, (region){*address, *bytes, REGION_VARIABLE, module->context, true, .module = module});

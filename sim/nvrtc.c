@@ -77,7 +77,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
   destroy(*program);
-  *program = NULL;
+  *program = nullptr;
   return NVRTC_SUCCESS;
 }
 

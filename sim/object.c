@@ -13,7 +13,7 @@ static void path_of(const object *loaded, char path[64]) {
   snprintf(path, 64, "/proc/%d/fd/%d", (int)getpid(), loaded->file);
 }
 
-static _Thread_local char load_error[256];
+static thread_local char load_error[256];
 
 const char *object_load_error(void) { return load_error; }
 
@@ -56,7 +56,7 @@ static symbol_table table_in(char *file, unsigned type) {
     if (table->sh_type == type)
       return (symbol_table){(void *)(file + table->sh_offset), (void *)(file + table->sh_offset + table->sh_size),
                             file + sections[table->sh_link].sh_offset};
-  return (symbol_table){0};
+  return (symbol_table){};
 }
 
 void object_excuse_undefined(host_code code) {
@@ -67,7 +67,7 @@ void object_excuse_undefined(host_code code) {
 }
 
 static uintptr_t base_of(const object *loaded) {
-  Dl_info info = {0};
+  Dl_info info = {};
   dladdr(loaded->link, &info);
   return (uintptr_t)info.dli_fbase;
 }
@@ -82,7 +82,7 @@ const char *object_name_at(const object *loaded, uintptr_t address) {
         !strchr(table.names + each->st_name, '.'))
       return table.names + each->st_name;
   }
-  return NULL;
+  return nullptr;
 }
 
 uintptr_t object_variable(const object *loaded, const char *name, size_t *bytes) {

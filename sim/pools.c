@@ -88,9 +88,8 @@ typedef struct pool_action {
   bool frees;
 } pool_action;
 
-static void arrive(const action *self, CUresult fault) {
+static void arrive(const action *self, CUresult) {
   const pool_action *const job = (const pool_action *)self;
-  (void)fault;
   if (!starting_at(&regions, job->address, REGION_POOLED)) return;
   if (job->frees)
     pool_free(job->address);

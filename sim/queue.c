@@ -7,8 +7,10 @@
 #include <time.h>
 
 /* After this long an action counts as stuck, and a silent program as one that polls memory. */
-static const uint64_t PATIENCE_NS = 30000000, TICK_NS = PATIENCE_NS / 3, SECOND_NS = 1000000000;
-static const uint64_t IDLING = 1; /* as running_since: long ago */
+constexpr uint64_t PATIENCE_NS = 30000000;
+constexpr uint64_t TICK_NS = PATIENCE_NS / 3;
+constexpr uint64_t SECOND_NS = 1000000000;
+constexpr uint64_t IDLING = 1; /* as running_since: long ago */
 
 enum { BACKLOG = 4096, MOST_STEPS_IN_A_POLL = 3 };
 
@@ -23,7 +25,7 @@ static uint64_t pending, steps_granted, last_push;
 static unsigned idle_runners;
 static bool exclusive_running, exiting, runners_asleep;
 static pthread_cond_t for_runners = PTHREAD_COND_INITIALIZER, for_callers = PTHREAD_COND_INITIALIZER;
-static _Thread_local queue *running_here;
+static thread_local queue *running_here;
 
 uint64_t sim_nanoseconds(void) {
   struct timespec time;
@@ -46,7 +48,7 @@ queue *queue_open(CUcontext context, bool blocking) {
   queue *line = queues;
   while (line && (line->open || line->first || line->context != context)) line = line->next;
   if (!line) {
-    if (!(line = calloc(1, sizeof *line))) return NULL;
+    if (!(line = calloc(1, sizeof *line))) return nullptr;
     line->next = queues;
     queues = line;
   }
@@ -83,7 +85,7 @@ static bool wanted(void) {
 
 static queue *pick(void) {
   const unsigned count = exiting || busy() || !wanted() ? 0 : count_runnable();
-  if (!count) return NULL;
+  if (!count) return nullptr;
   queue *line = queues;
   for (uint64_t skip = sim_random() % count; !runnable(line) || skip--;) line = line->next;
   return line;
@@ -118,8 +120,7 @@ static void run_first(queue *line) {
 static void start_runner(void);
 
 /* One runner always stands by, to take over if an action gets stuck. */
-static void *run_forever(void *unused) {
-  (void)unused;
+static void *run_forever(void *) {
   forbid_calls_on_this_thread();
   pthread_mutex_lock(&sim.lock);
   for (;;) {
@@ -143,7 +144,7 @@ static void *run_forever(void *unused) {
     else
       pthread_cond_wait(&for_runners, &sim.lock);
   }
-  return NULL;
+  return nullptr;
 }
 
 /* Queued work must not run into what exit tears down. */
@@ -164,11 +165,11 @@ static void start_runner(void) {
   sigdelset(&blocked, SIGTRAP);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;
-  if (pthread_create(&thread, NULL, run_forever, NULL) == 0) {
+  if (pthread_create(&thread, nullptr, run_forever, nullptr) == 0) {
     pthread_detach(thread);
     idle_runners++;
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 static void rouse(void) {
@@ -192,17 +193,17 @@ static void grant_steps(uint64_t steps) {
 
 action *action_copy(const action *work) {
   action *const copy = malloc(work->bytes);
-  return copy ? memcpy(copy, work, work->bytes) : NULL;
+  return copy ? memcpy(copy, work, work->bytes) : nullptr;
 }
 
 action *action_waiting_for(point after) {
-  static const action_type nothing = {0};
+  static const action_type nothing = {};
   return action_copy(&(action){.type = &nothing, .bytes = sizeof(action), .after = after});
 }
 
 CUresult queue_push(queue *line, action *work) {
   REQUIRE(work, CUDA_ERROR_OUT_OF_MEMORY);
-  work->next = NULL;
+  work->next = nullptr;
   *(line->first ? &line->last->next : &line->first) = work;
   line->last = work;
   line->queued++;

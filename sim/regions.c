@@ -16,8 +16,8 @@ static size_t count_up_to(const region_list *list, uintptr_t address) {
 
 region *overlapping(const region_list *list, uintptr_t address, size_t bytes) {
   const size_t count = count_up_to(list, address + bytes - 1);
-  region *const last = count ? &list->items[count - 1] : NULL;
-  return last && last->base + last->bytes > address ? last : NULL;
+  region *const last = count ? &list->items[count - 1] : nullptr;
+  return last && last->base + last->bytes > address ? last : nullptr;
 }
 
 CUresult insert(region_list *list, region added) {
@@ -38,5 +38,5 @@ region erase(region_list *list, region *gone) {
 
 region *starting_at(const region_list *list, uintptr_t address, region_type type) {
   region *const found = overlapping(list, address, 1);
-  return found && found->base == address && found->type == type ? found : NULL;
+  return found && found->base == address && found->type == type ? found : nullptr;
 }

@@ -67,7 +67,7 @@ typedef struct kernel_text {
 } kernel_text;
 
 static kernel_text read_kernel(span global) {
-  kernel_text found = {0};
+  kernel_text found = {};
   span token = token_at(global.end);
   for (; *token.start && !is(token, "{") && !is(token, ";"); token = token_at(token.end)) {
     const span next = token_at(token.end);
@@ -94,7 +94,7 @@ static bool survey(const char *text, span name, unsigned *namesakes) {
   *namesakes = 0;
   for (span token = token_at(text); *token.start; token = token_at(token.end)) {
     shared_outside |= is(token, "__shared__");
-    const kernel_text kernel = is(token, "__global__") ? read_kernel(token) : (kernel_text){0};
+    const kernel_text kernel = is(token, "__global__") ? read_kernel(token) : (kernel_text){};
     if (!kernel.body.start) continue;
     *namesakes += same(kernel.name, name);
     token = kernel.body;
@@ -184,13 +184,13 @@ static bool repeats_at_file_scope(const char *text, span first) {
 }
 
 bool rewrite_source(const char *text, FILE *out) {
-  kernel_text kernel = {0};
-  span previous = {text, text}, early_bounds = {0}, early_cluster = {0}, shared = {0};
+  kernel_text kernel = {};
+  span previous = {text, text}, early_bounds = {}, early_cluster = {}, shared = {};
   bool in_template = false, is_static = false; /* about the declaration so far */
   for (span token; *(token = token_at(previous.end)).start; previous = token) {
     fwrite(previous.end, 1, (size_t)(token.start - previous.end), out);
     if (is(token, "__global__")) {
-      kernel = in_template ? (kernel_text){0} : read_kernel(token);
+      kernel = in_template ? (kernel_text){} : read_kernel(token);
       if (!kernel.bounds.start) kernel.bounds = early_bounds;
       if (!kernel.cluster.start) kernel.cluster = early_cluster;
     } else if (is(token, "__launch_bounds__") || is(token, "__cluster_dims__")) {
@@ -212,7 +212,7 @@ bool rewrite_source(const char *text, FILE *out) {
     in_template |= is(token, "template");
     is_static |= is(token, "static");
     if (is(token, ";") || is(token, "{") || is(token, "}"))
-      in_template = is_static = false, early_bounds = early_cluster = (span){0};
+      in_template = is_static = false, early_bounds = early_cluster = (span){};
   }
   fputs(previous.end, out);
   return !ferror(out);

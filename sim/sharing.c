@@ -16,7 +16,7 @@ typedef struct file_name {
 } file_name;
 
 static struct stat status_of(int file) {
-  struct stat status = {0};
+  struct stat status = {};
   fstat(file, &status);
   return status;
 }
@@ -56,7 +56,7 @@ static CUresult share(uintptr_t address, int *file) {
   const size_t bytes = found->bytes;
   PASS(context_await(found->context));
   PASS(shared_file_create(bytes, file));
-  char *const copy = mmap(NULL, bytes, PROT_WRITE, MAP_SHARED, *file, 0);
+  char *const copy = mmap(nullptr, bytes, PROT_WRITE, MAP_SHARED, *file, 0);
   if (copy == MAP_FAILED) return close(*file), CUDA_ERROR_OUT_OF_MEMORY;
   memory_unprotect();
   munmap(memcpy(copy, (const void *)address, bytes), bytes);

@@ -12,10 +12,10 @@ static CUstream spare_streams;
 static bool is_created(CUstream stream) { return (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD; }
 
 queue *stream_queue(CUstream stream) {
-  static _Thread_local queue *per_thread[SIM_MAX_DEVICES];
+  static thread_local queue *per_thread[SIM_MAX_DEVICES];
   if (is_created(stream)) return stream->queue;
   CUcontext context = current_context();
-  if (!context) return NULL;
+  if (!context) return nullptr;
   if (stream != CU_STREAM_PER_THREAD) return context->legacy;
   if (!per_thread[context->ordinal]) per_thread[context->ordinal] = queue_open(context, true);
   return per_thread[context->ordinal];
@@ -69,7 +69,7 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
   REQUIRE(is_created(stream) && stream->queue, CUDA_ERROR_INVALID_HANDLE);
   capture_leave(stream->queue);
   stream->queue->open = false;
-  stream->queue = NULL;
+  stream->queue = nullptr;
   stream->next = spare_streams;
   spare_streams = stream;
   sim.census.streams--;
@@ -158,7 +158,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *d
   ENTER(cuStreamAddCallback, NEEDS_CONTEXT);
   REQUIRE(!flags, CUDA_ERROR_INVALID_VALUE);
   const host_action call = {{.type = &host_type, .bytes = sizeof call, .survives_fault = true},
-                            NULL,
+                            nullptr,
                             function,
                             stream,
                             current_context(),

@@ -12,7 +12,9 @@
 #include <time.h>
 #include <ucontext.h>
 
-static const size_t STACK_BYTES = 256 * KIB, GUARD_BYTES = 64 * KIB, ASIDE_BYTES = 16 * MIB;
+constexpr size_t STACK_BYTES = 256 * KIB;
+constexpr size_t GUARD_BYTES = 64 * KIB;
+constexpr size_t ASIDE_BYTES = 16 * MIB;
 
 enum { LONGEST_SLEEP_NS = 1000000 };
 
@@ -50,15 +52,15 @@ typedef struct machine {
   fiber scheduler, *running, *spare;
 } machine;
 
-static _Thread_local machine *here;
+static thread_local machine *here;
 
 static void switch_to(fiber *next) {
   fiber *const own = here->running;
-  void *saved = NULL;
+  void *saved = nullptr;
   if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(&saved, next->stack, next->stack_bytes);
   here->running = next;
   swapcontext(&own->context, &next->context);
-  if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(saved, NULL, NULL);
+  if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(saved, nullptr, nullptr);
 }
 
 static void wait_as(thread_state state) {
@@ -80,7 +82,7 @@ static sim_dim unflatten(uint64_t index, sim_dim size) {
 
 static void run_threads(void) {
   if (__sanitizer_finish_switch_fiber)
-    __sanitizer_finish_switch_fiber(NULL, &here->scheduler.stack, &here->scheduler.stack_bytes);
+    __sanitizer_finish_switch_fiber(nullptr, &here->scheduler.stack, &here->scheduler.stack_bytes);
   for (fiber *const own = here->running;;) {
     for (block_run *const block = here->block; block->started < block->count; block->living--) {
       const unsigned index = block->current = (unsigned)in_order(block->started++, block->count);
@@ -98,9 +100,9 @@ static void run_threads(void) {
 static fiber *take_fiber(void) {
   fiber *const spare = here->spare;
   if (spare) return here->spare = spare->next_spare, spare;
-  char *const mapped = mmap(NULL, GUARD_BYTES + STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE,
+  char *const mapped = mmap(nullptr, GUARD_BYTES + STACK_BYTES + sizeof(fiber), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapped == MAP_FAILED) return NULL;
+  if (mapped == MAP_FAILED) return nullptr;
   mprotect(mapped, GUARD_BYTES, PROT_NONE);
   fiber *volatile const made = (void *)(mapped + GUARD_BYTES + STACK_BYTES);
   getcontext(&made->context);
@@ -216,7 +218,7 @@ static bool run_turns(void) {
   }
   if (here->sleep_ns) {
     action_is_idling();
-    nanosleep(&(struct timespec){.tv_nsec = (long)min_size(here->sleep_ns, LONGEST_SLEEP_NS)}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = (long)min_size(here->sleep_ns, LONGEST_SLEEP_NS)}, nullptr);
     here->sleep_ns = 0;
   }
   if (living && !ran && !here->fault) here->fault = CUDA_ERROR_LAUNCH_TIMEOUT;
@@ -288,7 +290,8 @@ static void *shared_of(const volatile void *address, unsigned rank) {
   if (dynamic <= here->launch->shared_bytes) return other->aside + dynamic;
   const sim_place *each = here->launch->link->shared;
   while (each && (uintptr_t)address - (uintptr_t)each->address >= each->bytes) each = each->next;
-  return each ? other->aside + SIM_SHARED_BYTES + each->number + ((uintptr_t)address - (uintptr_t)each->address) : NULL;
+  return each ? other->aside + SIM_SHARED_BYTES + each->number + ((uintptr_t)address - (uintptr_t)each->address)
+              : nullptr;
 }
 
 static unsigned long long nanoseconds(void) { return sim_nanoseconds(); }
@@ -301,7 +304,7 @@ static struct sigaction program_handlers[COUNT_OF(FAULT_SIGNALS)];
 
 static void handle_faults_with(const struct sigaction *handler) {
   for (size_t i = 0; i < COUNT_OF(FAULT_SIGNALS); i++)
-    sigaction(FAULT_SIGNALS[i], handler ? handler : &program_handlers[i], handler ? &program_handlers[i] : NULL);
+    sigaction(FAULT_SIGNALS[i], handler ? handler : &program_handlers[i], handler ? &program_handlers[i] : nullptr);
 }
 
 /* A kernel's fault is the GPU's, and not the process's. Any other happens again, in the program's handler. */
@@ -310,7 +313,7 @@ static void on_fault(int signal) {
     here->fault = signal == SIGSEGV ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_MISALIGNED_ADDRESS;
     wait_as(ENDED);
   }
-  handle_faults_with(NULL);
+  handle_faults_with(nullptr);
 }
 
 /* A sanitizer's own report says more than the error code would. */
@@ -320,7 +323,7 @@ static void catch_faults(bool begin) {
   if (__asan_poison_memory_region || __tsan_init) return;
   pthread_mutex_lock(&lock);
   if (begin && !kernels_running++) handle_faults_with(&(struct sigaction){.sa_handler = on_fault});
-  if (!begin && !--kernels_running) handle_faults_with(NULL);
+  if (!begin && !--kernels_running) handle_faults_with(nullptr);
   pthread_mutex_unlock(&lock);
 }
 
@@ -341,11 +344,11 @@ CUresult run_grid(const grid_run *launch) {
   const uint64_t blocks = (uint64_t)launch->grid.x * launch->grid.y * launch->grid.z;
   if (!prepare(launch, blocks)) return CUDA_ERROR_HARDWARE_STACK_ERROR;
   const size_t aside_bytes = launch->kernel->uses_shared && here->gang_size > 1 ? here->gang_size * ASIDE_BYTES : 0;
-  char *const aside =
-      aside_bytes ? mmap(NULL, aside_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
-                  : NULL;
+  char *const aside = aside_bytes ? mmap(nullptr, aside_bytes, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                                  : nullptr;
   if (aside == MAP_FAILED) return CUDA_ERROR_HARDWARE_STACK_ERROR;
-  for (size_t i = 0; i < here->gang_size; i++) here->gang[i].aside = aside ? aside + i * ASIDE_BYTES : NULL;
+  for (size_t i = 0; i < here->gang_size; i++) here->gang[i].aside = aside ? aside + i * ASIDE_BYTES : nullptr;
   unsigned char *const unused = launch->link->dynamic_shared + launch->shared_bytes;
   const bool poison = __asan_poison_memory_region && launch->kernel->uses_shared;
   if (poison) __asan_poison_memory_region(unused, SIM_SHARED_BYTES - launch->shared_bytes);

@@ -37,7 +37,7 @@ bool transfer_can_become(const action *old, const action *next) {
 }
 
 static CUresult copy_action(uintptr_t to, uintptr_t from, size_t bytes, bool read_now, action **made) {
-  static const action_type type = {check_transfer, run_copy, NULL};
+  static const action_type type = {check_transfer, run_copy, nullptr};
   REQUIRE(to && from && bytes && (is_pageable(to) || range_valid(to, bytes)) &&
               (is_pageable(from) || range_valid(from, bytes)),
           CUDA_ERROR_INVALID_VALUE);
@@ -119,7 +119,7 @@ static CUresult run_fill(const action *self) {
 }
 
 CUresult fill_node_action(const CUDA_MEMSET_NODE_PARAMS *fill, action **made) {
-  static const action_type type = {check_transfer, run_fill, NULL};
+  static const action_type type = {check_transfer, run_fill, nullptr};
   const size_t width = fill->elementSize;
   REQUIRE(fill->height == 1 || (fill->height && fill->pitch >= width * fill->width && fill->pitch % width == 0),
           CUDA_ERROR_INVALID_VALUE);

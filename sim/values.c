@@ -42,7 +42,7 @@ static CUresult run_value(const action *self) {
 }
 
 action *action_on_value(uintptr_t address, uint64_t value, bool wide, int comparison) {
-  static const action_type type = {check_value, run_value, NULL};
+  static const action_type type = {check_value, run_value, nullptr};
   return action_copy(
       &(value_action){{.type = &type, .bytes = sizeof(value_action)}, address, value, wide, comparison}.base);
 }

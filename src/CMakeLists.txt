@@ -16,7 +16,6 @@ if(CUPRUM_NVTX_HEADERS)
 else()
   message(STATUS "No nvtx3/ (from the CUDA toolkit, or NVIDIA's nvidia-nvtx wheel): ranges and names will do nothing")
 endif()
-cuprum_embed(cuprum_objects transfer/kernels.ptx)
 set_property(SOURCE driver/loader.c PROPERTY COMPILE_DEFINITIONS SIM_LIBRARY="libcuprum-sim.so"
              SIM_INSTALL_DIR="${CMAKE_INSTALL_FULL_LIBDIR}" SIM_BUILD_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 

@@ -4,11 +4,11 @@
 
 #include "support.h"
 
-static const size_t BYTES = 4 * KIB;
+constexpr size_t BYTES = 4 * KIB;
 
 static inline void begin(void) {
   NEEDS_CUDA(10010);
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
 }
 
 static inline cupr_graph *end(void) {

@@ -25,10 +25,10 @@ EXPORT(nvmlDeviceGetMaxPcieLinkWidth, void *gpu, unsigned *value) { return !gpu 
 // clang-format on
 
 cupr_status cupr_copy(cupr_stream *stream, void *to, const void *from, size_t bytes) {
-  __typeof__(&cupr_copy) real;
+  typeof(&cupr_copy) real;
   *(void **)&real = dlsym(RTLD_NEXT, "cupr_copy");
   static _Atomic unsigned long seen;
   char *rest = getenv("FAKE_SHORT");
-  const unsigned long count = rest ? strtoul(rest, &rest, 10) : ~0UL, good = rest ? strtoul(rest, NULL, 10) : 0;
+  const unsigned long count = rest ? strtoul(rest, &rest, 10) : ~0UL, good = rest ? strtoul(rest, nullptr, 10) : 0;
   return real(stream, to, from, bytes - (bytes > 1000 && seen++ - good < count));
 }

@@ -8,10 +8,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { THREADS = 16, STRETCHES = 10, EARLY_STRETCHES = 2, ONE_COMPILE_IN = 200, LONG_RUN_SECONDS = 60 };
+constexpr int THREADS = 16;
+constexpr int STRETCHES = 10;
+constexpr int EARLY_STRETCHES = 2;
+constexpr int ONE_COMPILE_IN = 200;
+constexpr int LONG_RUN_SECONDS = 60;
 
 /* What caches with fixed bounds may still add: staging rings on the host, and the driver's own on both. */
-static const double HARMLESS_HOST_MIB = 80, HARMLESS_DEVICE_MIB = 32;
+constexpr double HARMLESS_HOST_MIB = 80;
+constexpr double HARMLESS_DEVICE_MIB = 32;
 
 typedef struct player {
   pthread_t thread;
@@ -40,7 +45,7 @@ static void *play(void *own) {
     stage_play(self->stage, next);
     self->plays++;
   } while (now() < deadline);
-  return NULL;
+  return nullptr;
 }
 
 typedef struct usage {
@@ -75,26 +80,26 @@ static usage measure(void) {
   malloc_trim(0);
   FILE *const pages = fopen("/proc/self/statm", "r");
   assert_true(pages && fgets(text, sizeof text, pages) && !fclose(pages));
-  return (usage){(double)mallinfo2().uordblks / MIB, strtod(strchr(text, ' '), NULL) * getpagesize() / MIB,
+  return (usage){(double)mallinfo2().uordblks / MIB, strtod(strchr(text, ' '), nullptr) * getpagesize() / MIB,
                  (double)(info.total_bytes - free_bytes) / MIB};
 }
 
 int main(int argc, char **argv) {
-  const double seconds = argc == 2 ? strtod(argv[1], NULL) : 0;
+  const double seconds = argc == 2 ? strtod(argv[1], nullptr) : 0;
   if (seconds <= 0) return fputs("usage: soak SECONDS\n", stderr), 2;
   setenv("CMOCKA_TEST_ABORT", "1", 1);
   scenarios_start();
   static player players[THREADS];
   for (size_t i = 0; i < THREADS; i++) players[i] = (player){.stage = stage_new(i, most_bytes()), .seed = i};
-  usage early = {0}, last = {0};
+  usage early = {}, last = {};
   puts("stretch      plays  heap MiB  resident MiB  device MiB");
   for (int stretch = 1; stretch <= STRETCHES; stretch++) {
     unsigned long long plays = 0;
     deadline = now() + seconds / STRETCHES;
     for (player *each = players; each < players + THREADS; each++)
-      assert_false(pthread_create(&each->thread, NULL, play, each));
+      assert_false(pthread_create(&each->thread, nullptr, play, each));
     for (player *each = players; each < players + THREADS; each++)
-      pthread_join(each->thread, NULL), plays += each->plays;
+      pthread_join(each->thread, nullptr), plays += each->plays;
     last = measure();
     if (stretch <= EARLY_STRETCHES && last.resident_mib > early.resident_mib) early.resident_mib = last.resident_mib;
     if (stretch <= EARLY_STRETCHES && last.device_mib > early.device_mib) early.device_mib = last.device_mib;
@@ -102,7 +107,7 @@ int main(int argc, char **argv) {
     fflush(stdout);
   }
   for (size_t i = 0; i < THREADS; i++) stage_free(players[i].stage);
-  test_end(NULL);
+  test_end(nullptr);
   if (seconds < LONG_RUN_SECONDS || (last.resident_mib < early.resident_mib + HARMLESS_HOST_MIB &&
                                      last.device_mib < early.device_mib + HARMLESS_DEVICE_MIB))
     return 0;

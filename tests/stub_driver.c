@@ -3,8 +3,7 @@
 
 __attribute__((visibility("default"))) int cuInit(unsigned flags);
 
-int cuInit(unsigned flags) {
-  (void)flags;
+int cuInit(unsigned) {
   const char *const code = getenv("STUB_RESULT");
-  return code ? (int)strtol(code, NULL, 10) : 34;
+  return code ? (int)strtol(code, nullptr, 10) : 34;
 }

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static const char source[] = {
-#include "kernels.cu.inc"
+#embed "kernels.cu" suffix(, 0)
 };
 
 /* In cycles of the GPU's clock, which runs at 1 to 2 GHz. */
@@ -51,8 +51,7 @@ static void start(void) {
   for (size_t i = 0; i < COUNT_OF(used_behind_gates); i++) kernel(used_behind_gates[i]);
 }
 
-int test_begin(void **state) {
-  (void)state;
+int test_begin(void **) {
   if (!gpu) start();
   memset(gates, 0, MAX_GATES * sizeof *gates);
   gate_count = 0;
@@ -62,14 +61,13 @@ int test_begin(void **state) {
   return 0;
 }
 
-int test_end(void **state) {
-  (void)state;
-  if (sim) sim->fail_calls(NULL, 1, 0, 0);
+int test_end(void **) {
+  if (sim) sim->fail_calls(nullptr, 1, 0, 0);
   for (size_t i = 0; i < gate_count; i++) __atomic_store_n(&gates[i].open, 1, __ATOMIC_RELEASE);
   while (counter_count) OK(cupr_free(stream, counters[--counter_count]));
   while (stream_count) cupr_stream_destroy(streams[--stream_count]);
   OK(cupr_release(hog));
-  hog = NULL;
+  hog = nullptr;
   OK(cupr_device_sync(gpu));
   OK(cupr_memory_trim(gpu));
   for (size_t kind = 0; kind < COUNT_OF(blocks_before); kind++) {
@@ -77,7 +75,7 @@ int test_end(void **state) {
     assert_int_equal(stats.blocks, blocks_before[kind]);
     if (!stats.blocks) assert_int_equal(stats.held_bytes, 0);
   }
-  cupr_sim_census census = {0};
+  cupr_sim_census census = {};
   if (sim) sim->census(&census);
   assert_int_equal(census.graphs + census.executables + census.arrays + census.textures + census.pools, 0);
   return 0;
@@ -132,7 +130,7 @@ void stall(cupr_stream *on) { queue_gate(on, STALL_CYCLES); }
 
 cupr_stream *new_stream(void) {
   assert_true(stream_count < MAX_STREAMS);
-  OK(cupr_stream_create(gpu, NULL, &streams[stream_count]));
+  OK(cupr_stream_create(gpu, nullptr, &streams[stream_count]));
   return streams[stream_count++];
 }
 
@@ -167,7 +165,7 @@ void expect_count(const unsigned *counter, unsigned wanted) {
 
 void *device_block(cupr_stream *on, size_t bytes) {
   void *memory;
-  OK(cupr_alloc(on, bytes, NULL, &memory));
+  OK(cupr_alloc(on, bytes, nullptr, &memory));
   return memory;
 }
 
@@ -186,7 +184,7 @@ cupr_memory_stats statistics(cupr_memory_kind kind) {
 void leave_free(size_t bytes) {
   size_t free_bytes;
   OK(cupr_device_free_bytes(gpu, &free_bytes));
-  OK(cupr_alloc_dedicated(gpu, free_bytes - bytes, NULL, &hog));
+  OK(cupr_alloc_dedicated(gpu, free_bytes - bytes, nullptr, &hog));
 }
 
 void fill_bytes(cupr_stream *on, void *memory, unsigned char value, size_t bytes) {
@@ -227,7 +225,7 @@ void expect_same(const void *got, const void *wanted, size_t bytes) {
 }
 
 void in_new_process(void (*function)(void), const char *const *environment) {
-  fflush(NULL);
+  fflush(nullptr);
   const pid_t child = fork();
   assert_true(child >= 0);
   if (!child) {
@@ -246,10 +244,7 @@ void in_new_process(void (*function)(void), const char *const *environment) {
 static char scratch[] = "/tmp/cuprum test XXXXXX"; /* with spaces, as users' folders have */
 static pid_t scratch_owner;
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-  (void)status, (void)type, (void)walk;
-  return remove(path);
-}
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *) { return remove(path); }
 
 static void remove_scratch(void) {
   if (getpid() == scratch_owner) nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);

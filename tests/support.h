@@ -19,7 +19,7 @@ extern "C" {
 #define MIB ((size_t)1 << 20)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array)) // NOLINT(bugprone-sizeof-expression)
 
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define TEST(name) static void name(void **)
 
 /* Each test gets a new `stream` and an empty cache, and must free its blocks. An argument picks tests by a pattern. */
 #define CASE(name) cmocka_unit_test_setup_teardown(name, test_begin, test_end)
@@ -27,7 +27,7 @@ extern "C" {
   int main(int argc, char **argv) {                                                                                    \
     const struct CMUnitTest tests[] = {__VA_ARGS__};                                                                   \
     if (argc > 1) cmocka_set_test_filter(argv[1]);                                                                     \
-    return cmocka_run_group_tests_name(argv[0], tests, NULL, NULL);                                                    \
+    return cmocka_run_group_tests_name(argv[0], tests, nullptr, nullptr);                                              \
   }
 
 int test_begin(void **state);
@@ -38,7 +38,7 @@ extern cupr_stream *stream;
 extern const cupr_sim_controls *sim; /* NULL on a GPU */
 
 void expect_status(cupr_status got, cupr_status wanted, const char *words, const char *file, int line);
-#define OK(...) expect_status(__VA_ARGS__, CUPR_OK, NULL, __FILE__, __LINE__)
+#define OK(...) expect_status(__VA_ARGS__, CUPR_OK, nullptr, __FILE__, __LINE__)
 /* The message must hold the words. */
 #define FAILS(status, words, ...) expect_status(__VA_ARGS__, status, words, __FILE__, __LINE__)
 #define REFUSED(words, ...) FAILS(CUPR_ERR_ARGUMENT, words, __VA_ARGS__)
@@ -113,7 +113,7 @@ void expect_same(const void *got, const void *wanted, size_t bytes);
 /* Runs a function in a child that has not started CUDA, so the test's own process must not have. `environment` is
  * NAME=VALUE strings, or NAME to unset, ended by NULL. A failed assertion in the child fails the test. */
 void in_new_process(void (*function)(void), const char *const *environment);
-#define ENVIRONMENT(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ENVIRONMENT(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 /* A path in a folder that is removed at exit; the text lasts for a few more calls. */
 const char *scratch_path(const char *name);

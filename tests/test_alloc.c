@@ -6,11 +6,11 @@ TEST(a_warm_allocation_makes_no_driver_call) {
   static const size_t sizes[] = {1, 1000, 300 * KIB, 5 * MIB};
   gate *const held = gate_close(stream);
   for (int round = 0; round < 20; round++) {
-    const uint64_t calls = sim->calls(NULL);
+    const uint64_t calls = sim->calls(nullptr);
     void *blocks[COUNT_OF(sizes)];
     for (size_t i = 0; i < COUNT_OF(sizes); i++) blocks[i] = device_block(stream, sizes[i]);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) OK(cupr_free(stream, blocks[i]));
-    if (round) assert_int_equal(sim->calls(NULL), calls);
+    if (round) assert_int_equal(sim->calls(nullptr), calls);
   }
   gate_open(held);
 }
@@ -76,26 +76,26 @@ TEST(blocks_have_the_alignment_asked_for) {
 
 TEST(zero_bytes_are_null) {
   void *memory = &memory;
-  OK(cupr_alloc(stream, 0, NULL, &memory));
+  OK(cupr_alloc(stream, 0, nullptr, &memory));
   assert_null(memory);
-  OK(cupr_alloc_dedicated(gpu, 0, NULL, &memory));
+  OK(cupr_alloc_dedicated(gpu, 0, nullptr, &memory));
   assert_null(memory);
-  OK(cupr_free(stream, NULL));
-  OK(cupr_release(NULL));
+  OK(cupr_free(stream, nullptr));
+  OK(cupr_release(nullptr));
 }
 
 TEST(bad_requests_are_refused) {
-  double *numbers = &(double){0};
+  double *numbers = &(double){};
   void *memory;
   REFUSED("overflows", CUPR_ALLOC(stream, SIZE_MAX / 4, &numbers));
   assert_null(numbers);
-  REFUSED("negative", cupr_alloc(stream, (size_t)-5, NULL, &memory));
+  REFUSED("negative", cupr_alloc(stream, (size_t)-5, nullptr, &memory));
   REFUSED("power of two", cupr_alloc(stream, 1, &(cupr_memory_options){.alignment = 48}, &memory));
   REFUSED("not a cupr_memory_kind",
           cupr_alloc(stream, 1, &(cupr_memory_options){.kind = (cupr_memory_kind)9}, &memory));
   REFUSED("takes no hint", cupr_alloc(stream, 1, &(cupr_memory_options){.hint = CUPR_HINT_HOST}, &memory));
-  REFUSED("cupr_stream_borrow", cupr_alloc(NULL, 1, NULL, &memory));
-  FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of device memory", cupr_alloc(stream, MIB * MIB * 8, NULL, &memory));
+  REFUSED("cupr_stream_borrow", cupr_alloc(nullptr, 1, nullptr, &memory));
+  FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of device memory", cupr_alloc(stream, MIB * MIB * 8, nullptr, &memory));
   FAILS(CUPR_ERR_OUT_OF_MEMORY, "bytes of pinned memory",
         cupr_alloc(stream, MIB * MIB * 32, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED}, &memory));
 }
@@ -116,7 +116,7 @@ TEST(a_dedicated_block_really_goes_back) {
   size_t before, during, after;
   void *block;
   OK(cupr_device_free_bytes(gpu, &before));
-  OK(cupr_alloc_dedicated(gpu, 64 * MIB, NULL, &block));
+  OK(cupr_alloc_dedicated(gpu, 64 * MIB, nullptr, &block));
   OK(cupr_device_free_bytes(gpu, &during));
   assert_true(during <= before - 64 * MIB);
   stall(stream);
@@ -129,11 +129,11 @@ TEST(a_dedicated_block_really_goes_back) {
 TEST(a_freed_dedicated_block_goes_back_at_the_next_sync) {
   void *block;
   cupr_stream *forgotten; /* its work ends unseen */
-  OK(cupr_stream_create(gpu, NULL, &forgotten));
+  OK(cupr_stream_create(gpu, nullptr, &forgotten));
   OK(CUPR_LAUNCH(forgotten, kernel("nothing"), CUPR_GRID(1, 1)));
   hand_over(forgotten, stream);
   cupr_stream_destroy(forgotten);
-  OK(cupr_alloc_dedicated(gpu, MIB, NULL, &block));
+  OK(cupr_alloc_dedicated(gpu, MIB, nullptr, &block));
   gate *const held = gate_close(stream);
   fill_bytes(stream, block, 1, MIB);
   OK(cupr_free(stream, block));
@@ -152,14 +152,14 @@ TEST(cached_memory_is_never_the_reason_for_running_out) {
   memory = device_block(stream, 180 * MIB); /* from small blocks that are still busy */
   stall(stream);
   cupr_free(stream, memory);
-  OK(cupr_alloc_dedicated(gpu, 200 * MIB, NULL, &memory)); /* from a large one */
+  OK(cupr_alloc_dedicated(gpu, 200 * MIB, nullptr, &memory)); /* from a large one */
   stall(stream);
   cupr_free(stream, memory);
   memory = device_block(other, 210 * MIB); /* from a retired one */
-  FAILS(CUPR_ERR_OUT_OF_MEMORY, "in use through cuprum", cupr_alloc(stream, 100 * MIB, NULL, &blocks[0]));
+  FAILS(CUPR_ERR_OUT_OF_MEMORY, "in use through cuprum", cupr_alloc(stream, 100 * MIB, nullptr, &blocks[0]));
   cupr_free(other, memory);
   void *const pin = device_block(other, MIB); /* must not hold the rest hostage */
-  OK(cupr_alloc_dedicated(gpu, 200 * MIB, NULL, &memory));
+  OK(cupr_alloc_dedicated(gpu, 200 * MIB, nullptr, &memory));
   OK(cupr_release(memory));
   cupr_free(other, pin);
 }
@@ -201,7 +201,7 @@ TEST(random_blocks_on_random_streams_keep_their_bytes) {
         expect_bytes(slots[at].writer, slots[at].memory, slots[at].value, slots[at].bytes);
       fill_bytes(slots[at].writer, slots[at].memory, 0, slots[at].bytes); /* still queued at the free */
       OK(cupr_free(on, slots[at].memory));
-      slots[at].memory = NULL;
+      slots[at].memory = nullptr;
     } else if (step < STEPS) {
       slots[at].bytes = 1 + next_random(&seed) % ((size_t)2 << next_random(&seed) % 21);
       slots[at].memory = (step % 7 ? device_block : pinned_block)(on, slots[at].bytes);
@@ -217,16 +217,16 @@ TEST(a_small_block_comes_from_the_large_ones_when_nothing_else_is_left) {
   void *blocks[400], *small;
   size_t count = 0;
   leave_free(128 * MIB);
-  while (count < COUNT_OF(blocks) && cupr_alloc(stream, MIB, NULL, &blocks[count]) == CUPR_OK) count++;
+  while (count < COUNT_OF(blocks) && cupr_alloc(stream, MIB, nullptr, &blocks[count]) == CUPR_OK) count++;
   for (size_t i = 0; i < count; i += 2) cupr_free(stream, blocks[i]);
-  OK(cupr_alloc(stream, 4, NULL, &small));
+  OK(cupr_alloc(stream, 4, nullptr, &small));
   cupr_free(stream, small);
   for (size_t i = 1; i < count; i += 2) cupr_free(stream, blocks[i]);
 }
 
 static cupr_module *empty_module(void) {
   cupr_module *module;
-  OK(cupr_module_compile(gpu, "", NULL, &module));
+  OK(cupr_module_compile(gpu, "", nullptr, &module));
   return module;
 }
 

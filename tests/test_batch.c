@@ -3,11 +3,11 @@
 
 enum { PLACES = 4, STRIDE = 1500, COUNT = 4000 };
 
-static const size_t BYTES = (size_t)STRIDE * COUNT;
+constexpr size_t BYTES = (size_t)STRIDE * COUNT;
 
 /* Device, pinned and managed blocks, and malloc memory. */
 static unsigned char *get(size_t place) {
-  void *memory = place == PLACES - 1 ? malloc(BYTES) : NULL;
+  void *memory = place == PLACES - 1 ? malloc(BYTES) : nullptr;
   if (!memory) OK(cupr_alloc(stream, BYTES, &(cupr_memory_options){.kind = (cupr_memory_kind)place}, &memory));
   return memory;
 }
@@ -91,14 +91,14 @@ TEST(registered_memory_among_pageable_is_read_in_stream_order) {
 }
 
 TEST(one_bad_piece_refuses_the_whole_batch) {
-  unsigned char host[16] = {0}, *const block = device_block(stream, 16);
+  unsigned char host[16] = {}, *const block = device_block(stream, 16);
   fill_bytes(stream, block, 7, 16);
   REFUSED("piece 1 of the batch: the destination runs past",
           cupr_copy_batch(stream, (cupr_piece[]){{block, host, 4}, {block + 10, host, 7}}, 2));
-  REFUSED("piece 0 of the batch: the source is NULL", cupr_copy_batch(stream, &(cupr_piece){block, NULL, 4}, 1));
+  REFUSED("piece 0 of the batch: the source is NULL", cupr_copy_batch(stream, &(cupr_piece){block, nullptr, 4}, 1));
   REFUSED("overlap", cupr_copy_batch(stream, &(cupr_piece){block, block + 1, 4}, 1));
-  REFUSED("past the limit", cupr_copy_batch(stream, &(cupr_piece){0}, SIZE_MAX));
-  OK(cupr_copy_batch(stream, NULL, 0));
+  REFUSED("past the limit", cupr_copy_batch(stream, &(cupr_piece){}, SIZE_MAX));
+  OK(cupr_copy_batch(stream, nullptr, 0));
   expect_bytes(stream, block, 7, 16);
   cupr_free(stream, block);
 }
@@ -111,9 +111,9 @@ TEST(a_batch_is_captured_replayed_and_run_on_the_legacy_stream) {
   cupr_graph *graph;
   cupr_stream *legacy;
   cupr_replay *replay;
-  OK(cupr_stream_borrow(gpu, NULL, &legacy));
-  OK(cupr_replay_create(stream, NULL, &replay));
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_stream_borrow(gpu, nullptr, &legacy));
+  OK(cupr_replay_create(stream, nullptr, &replay));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(cupr_copy_batch(stream, pieces, 6));
   FAILS(CUPR_ERR_CAPTURE, "pageable", cupr_copy_batch(stream, &(cupr_piece){block, pieces, 1}, 1));
   OK(cupr_capture_end(stream, &graph));
@@ -141,7 +141,7 @@ TEST(batches_between_blocks_never_wait) {
         stream, (cupr_piece[]){{at + 4, at, 1}, {at + 5, at + 1, 1}, {at + 6, at + 2, 1}, {at + 7, at + 3, 1}}, 4));
   gate_open(closed);
   expect_contents(stream, block + 796, "abcd", 4);
-  REFUSED("piece 1", cupr_copy_batch(stream, (cupr_piece[]){{block, "z", 1}, {&(char){0}, (void *)4096, 1}}, 2));
+  REFUSED("piece 1", cupr_copy_batch(stream, (cupr_piece[]){{block, "z", 1}, {&(char){}, (void *)4096, 1}}, 2));
   expect_contents(stream, block, "a", 1);
   cupr_free(stream, block);
 }

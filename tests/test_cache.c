@@ -23,7 +23,7 @@ static bool nvrtc_is_loaded(void) {
   char line[4096];
   bool found = false;
   FILE *const maps = fopen("/proc/self/maps", "r");
-  while (fgets(line, sizeof line, maps)) found |= strstr(line, "libnvrtc") != NULL;
+  while (fgets(line, sizeof line, maps)) found |= strstr(line, "libnvrtc") != nullptr;
   fclose(maps);
   return found;
 }
@@ -42,7 +42,7 @@ static void compile_and_run(void) {
   if (info.cached) assert_false(nvrtc_is_loaded() || (cupr_sim() && cupr_sim()->calls("nvrtcVersion")));
   OK(cupr_module_load_image(gpu, image, &module));
   OK(cupr_module_kernel(module, "get", &get));
-  OK(cupr_stream_create(gpu, NULL, &stream));
+  OK(cupr_stream_create(gpu, nullptr, &stream));
   OK(CUPR_ALLOC(stream, 1, &out));
   OK(CUPR_LAUNCH(stream, get, CUPR_GRID(1, 1), out));
   expect_contents(stream, out, &job.result, sizeof *out);
@@ -55,14 +55,13 @@ static void expect_with(const char *const *environment, outcome wanted, unsigned
   job.result = result;
   in_new_process(compile_and_run, environment);
 }
-#define EXPECT(...) expect_with(NULL, __VA_ARGS__)
+#define EXPECT(...) expect_with(nullptr, __VA_ARGS__)
 #define SOURCE(start) start "\n__global__ void get(unsigned *out) { *out = N; }"
 
 static void write_text(const char *name, const char *text) { scratch_file(name, text, strlen(text)); }
 
-static int start_afresh(void **state) {
+static int start_afresh(void **) {
   static int tests;
-  (void)state;
   snprintf(folder, sizeof folder, "%s/%d/not made yet", scratch_path("caches"), tests++);
   memset(&job, 0, sizeof job);
   job.source = SOURCE("#define N 1");
@@ -71,9 +70,9 @@ static int start_afresh(void **state) {
 
 /* Gives the path of the first. */
 static size_t entries(char path[4096]) {
-  glob_t found = {0};
+  glob_t found = {};
   snprintf(path, 4096, "%.4000s/*", folder);
-  const size_t count = glob(path, 0, NULL, &found) ? 0 : found.gl_pathc;
+  const size_t count = glob(path, 0, nullptr, &found) ? 0 : found.gl_pathc;
   if (count) snprintf(path, 4096, "%s", found.gl_pathv[0]);
   globfree(&found);
   return count;
@@ -178,7 +177,7 @@ TEST(eight_processes_fill_one_entry_and_damage_is_only_a_miss) {
   char path[4096];
   job.outcome = EITHER;
   job.result = 1;
-  fflush(NULL);
+  fflush(nullptr);
   for (int i = 0; i < 8; i++)
     if (!fork()) setenv("CMOCKA_TEST_ABORT", "1", 1), compile_and_run(), _exit(0);
   for (int i = 0, status; i < 8; i++) assert_true(wait(&status) > 0 && !status);

@@ -21,16 +21,16 @@ TEST(captured_work_runs_at_each_launch_on_any_stream_and_not_before) {
 
 TEST(a_stream_says_whether_it_captures_and_in_which_capture) {
   assert_false(state_of(stream).capturing);
-  if (cuda_version() < 10010) FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 10.1", cupr_capture_begin(stream, NULL));
+  if (cuda_version() < 10010) FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 10.1", cupr_capture_begin(stream, nullptr));
   cupr_stream *const fork = new_stream(), *const other = new_stream();
   cupr_graph *graph;
   begin();
-  OK(cupr_capture_begin(other, NULL));
+  OK(cupr_capture_begin(other, nullptr));
   hand_over(stream, fork);
   assert_true(state_of(stream).capturing && state_of(stream).id);
   assert_int_equal(state_of(fork).id, state_of(stream).id);
   assert_int_not_equal(state_of(other).id, state_of(stream).id);
-  FAILS(CUPR_ERR_CAPTURE, "capturing already", cupr_capture_begin(fork, NULL));
+  FAILS(CUPR_ERR_CAPTURE, "capturing already", cupr_capture_begin(fork, nullptr));
   FAILS(CUPR_ERR_CAPTURE, "has not begun", cupr_capture_end(fork, &graph));
   cupr_capture_abort(other);
   cupr_capture_abort(other);
@@ -51,8 +51,8 @@ TEST(streams_fork_and_join_by_events) {
   count_up(fork, right, 3);
   hand_over(fork, stream);
   OK(cupr_copy(stream, left, right, sizeof *left));
-  OK(cupr_graph_nodes(graph = end(), NULL, 0, &nodes));
-  OK(cupr_graph_edges(graph, NULL, 0, &edges));
+  OK(cupr_graph_nodes(graph = end(), nullptr, 0, &nodes));
+  OK(cupr_graph_edges(graph, nullptr, 0, &edges));
   assert_true(nodes == 4 && edges == 4);
   launch_and_destroy(graph, 2);
   expect_count(left, 8);
@@ -192,7 +192,7 @@ TEST(releasing_things_inside_a_global_capture_leaves_it_alone) {
   cupr_module *module;
   void *dedicated, *const cached = pinned_block(stream, BYTES);
   const size_t held_before = statistics(CUPR_MEMORY_PINNED).held_bytes;
-  OK(cupr_module_compile(gpu, "__global__ void unrelated() {}", NULL, &module));
+  OK(cupr_module_compile(gpu, "__global__ void unrelated() {}", nullptr, &module));
   OK(cupr_alloc_dedicated(gpu, 4 * MIB, &(cupr_memory_options){.kind = CUPR_MEMORY_PINNED}, &dedicated));
   begin();
   count_up(stream, total, 1);
@@ -225,7 +225,7 @@ static void *work_beside(void *own) {
   if (!right) print_error("%s\n", cupr_error_message());
   free(source);
   free(back);
-  return right ? NULL : own;
+  return right ? nullptr : own;
 }
 
 TEST(another_threads_work_never_ruins_a_capture_in_any_mode) {
@@ -234,9 +234,9 @@ TEST(another_threads_work_never_ruins_a_capture_in_any_mode) {
   pthread_t thread;
   void *failed;
   cupr_status status = CUPR_OK;
-  assert_int_equal(pthread_create(&thread, NULL, work_beside, new_stream()), 0);
+  assert_int_equal(pthread_create(&thread, nullptr, work_beside, new_stream()), 0);
   for (int i = 0; i < 3000 && !status; i++) {
-    cupr_graph *graph = NULL;
+    cupr_graph *graph = nullptr;
     unsigned *scratch;
     if (!(status = cupr_capture_begin(stream, &(cupr_capture_options){.mode = (cupr_capture_mode)(i % 3)})) &&
         !(status = CUPR_ALLOC(stream, 1 + i, &scratch)) &&
@@ -264,7 +264,7 @@ TEST(a_ruined_capture_names_the_call_and_the_stream_goes_on) {
     void *const scratch = device_block(stream, BYTES);
     count_up(stream, total, 100);
     if (i < 3)
-      FAILS(CUPR_ERR_CAPTURE, NULL,
+      FAILS(CUPR_ERR_CAPTURE, nullptr,
             i == 0   ? cupr_stream_sync(stream)
             : i == 1 ? cupr_stream_done(stream, &done)
                      : cupr_device_sync(gpu));
@@ -281,8 +281,7 @@ TEST(a_ruined_capture_names_the_call_and_the_stream_goes_on) {
   }
 }
 
-static void *end_it(void *unused) {
-  (void)unused;
+static void *end_it(void *) {
   cupr_graph *graph;
   const cupr_status status = cupr_capture_end(stream, &graph);
   cupr_graph_destroy(graph);
@@ -295,16 +294,16 @@ TEST(only_a_relaxed_capture_ends_on_another_thread_and_destroying_the_stream_abo
     pthread_t thread;
     void *status;
     OK(cupr_capture_begin(stream, &(cupr_capture_options){.mode = (cupr_capture_mode)mode}));
-    assert_int_equal(pthread_create(&thread, NULL, end_it, NULL), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, end_it, nullptr), 0);
     pthread_join(thread, &status);
     assert_int_equal((uintptr_t)status, mode == CUPR_CAPTURE_RELAXED ? CUPR_OK : CUPR_ERR_CAPTURE);
     if (status) cupr_graph_destroy(end());
   }
   cupr_stream *doomed, *legacy;
-  OK(cupr_stream_borrow(gpu, NULL, &legacy));
-  FAILS(CUPR_ERR_CAPTURE, "legacy", cupr_capture_begin(legacy, NULL));
-  OK(cupr_stream_create(gpu, NULL, &doomed));
-  OK(cupr_capture_begin(doomed, NULL));
+  OK(cupr_stream_borrow(gpu, nullptr, &legacy));
+  FAILS(CUPR_ERR_CAPTURE, "legacy", cupr_capture_begin(legacy, nullptr));
+  OK(cupr_stream_create(gpu, nullptr, &doomed));
+  OK(cupr_capture_begin(doomed, nullptr));
   cupr_free(doomed, device_block(doomed, BYTES));
   cupr_stream_destroy(doomed);
   cupr_stream_destroy(legacy);

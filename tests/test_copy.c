@@ -11,9 +11,9 @@ static const cupr_memory_kind kinds[KINDS] = {CUPR_MEMORY_DEVICE,     CUPR_MEMOR
 static cupr_stream *owner; /* whose GPU gets the next block, if not the test's */
 
 static unsigned char *get(cupr_memory_kind kind, size_t bytes) {
-  void *memory = (int)kind == MALLOC ? malloc(bytes) : NULL;
+  void *memory = (int)kind == MALLOC ? malloc(bytes) : nullptr;
   if (!memory) OK(cupr_alloc(owner ? owner : stream, bytes, &(cupr_memory_options){.kind = kind}, &memory));
-  owner = NULL;
+  owner = nullptr;
   return memory;
 }
 
@@ -116,7 +116,7 @@ TEST(a_synced_upload_fill_or_copy_is_seen_by_another_stream) {
 
 TEST(partly_registered_memory_is_copied_whole) {
   for (size_t part = 0; part < 2; part++) {
-    unsigned char *const host = mmap(NULL, 3 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char *const host = mmap(nullptr, 3 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     unsigned char *const source = random_bytes(3 * MIB, part), *const block = device_block(stream, 3 * MIB);
     OK(cupr_device_push(gpu));
     assert_int_equal(RAW(cuMemHostRegister_v2)(host + part * MIB, MIB, 0), 0);
@@ -152,7 +152,7 @@ TEST(another_librarys_memory_is_copied_and_checked) {
 }
 
 TEST(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on) {
-  unsigned char host[2000] = {0}, *const block = device_block(stream, 1000), *const gone = device_block(stream, 1000);
+  unsigned char host[2000] = {}, *const block = device_block(stream, 1000), *const gone = device_block(stream, 1000);
   cupr_free(stream, gone);
   fill_bytes(stream, block, 7, 1000);
   REFUSED("destination runs past the end of its block: 1001 bytes", cupr_copy(stream, block, host, 1001));
@@ -160,14 +160,14 @@ TEST(mistaken_copies_and_fills_are_refused_and_the_stream_goes_on) {
   REFUSED("past the end", cupr_copy(stream, block + 1000, host, 1));
   REFUSED("past the end", cupr_copy(stream, block + 1010, host, 1));
   REFUSED("has been freed", cupr_copy(stream, gone, host, 1));
-  REFUSED("source is NULL", cupr_copy(stream, block, NULL, 1));
+  REFUSED("source is NULL", cupr_copy(stream, block, nullptr, 1));
   REFUSED("negative", cupr_copy(stream, host, block, (size_t)-1));
   REFUSED("overlap", cupr_copy(stream, block + 1, block, 2));
   REFUSED("past the end", cupr_fill(stream, block, host, 8, 126));
   REFUSED("overflows", cupr_fill(stream, block, host, 8, SIZE_MAX / 2));
   REFUSED("must be host memory", cupr_fill(stream, block, block, 1, 1));
-  OK(cupr_copy(stream, NULL, NULL, 0));
-  OK(cupr_fill(stream, NULL, NULL, 4, 0));
+  OK(cupr_copy(stream, nullptr, nullptr, 0));
+  OK(cupr_fill(stream, nullptr, nullptr, 4, 0));
   OK(cupr_copy(stream, block, block, 1000));
   expect_bytes(stream, block, 7, 1000);
   cupr_free(stream, block);
@@ -200,7 +200,7 @@ TEST(a_fill_writes_any_pattern_at_any_offset) {
 
 TEST(a_block_that_has_gone_back_to_the_driver_is_refused_and_never_read) {
   void *gone, *const block = device_block(stream, MIB), *const freed = device_block(stream, 8);
-  OK(cupr_alloc_dedicated(gpu, 2 * MIB, NULL, &gone));
+  OK(cupr_alloc_dedicated(gpu, 2 * MIB, nullptr, &gone));
   OK(cupr_release(gone));
   cupr_free(stream, freed);
   REFUSED("freed", cupr_copy(stream, block, gone, KIB));
@@ -243,7 +243,7 @@ TEST(pinned_blocks_are_copied_even_when_the_gpu_is_full) {
 TEST(every_kind_of_one_gpu_is_copied_to_by_every_kind_of_another) {
   cupr_stream *far;
   uint64_t seed = 3;
-  OK(cupr_stream_create(second_gpu(), NULL, &far));
+  OK(cupr_stream_create(second_gpu(), nullptr, &far));
   for (size_t i = 0; i < (size_t)2 * MALLOC * KINDS; i++) {
     owner = far;
     copy_between_guards(kinds[i / 2 / KINDS], kinds[i / 2 % KINDS], i % 2 ? 4097 : MIB + 1, &seed);

@@ -1,5 +1,14 @@
-// The macros, from C++11.
+// The macros, from C++. It is built as C++11 too.
 #include "support.h"
+
+template <class T> constexpr bool is(cupr_arg_kind kind) {
+  return cupr_detail::kind_of(static_cast<const T *>(nullptr)) == kind;
+}
+static_assert(is<signed char>(CUPR_ARG_SIGNED) && is<long>(CUPR_ARG_SIGNED) && is<unsigned short>(CUPR_ARG_UNSIGNED) &&
+                  is<char16_t>(CUPR_ARG_UNSIGNED) && is<bool>(CUPR_ARG_UNSIGNED),
+              "integers");
+static_assert(is<void (*)()>(CUPR_ARG_POINTER) && is<const volatile int *>(CUPR_ARG_POINTER), "pointers");
+static_assert(is<cupr_arg>(CUPR_ARG_STRUCT) && is<double>(CUPR_ARG_FLOAT), "the rest");
 
 TEST(arguments_are_described_as_in_c) {
   enum class small : signed char { minus_two = -2 };

@@ -23,7 +23,7 @@ TEST(a_device_is_one_object_that_describes_itself) {
   assert_null(again);
   FAILS(CUPR_ERR_NO_DEVICE, "-1", cupr_device_get(-1, &again));
   OK(cupr_device_describe(gpu, &info));
-  assert_int_equal(strstr(info.name, "simulated") != NULL, sim != NULL);
+  assert_int_equal(strstr(info.name, "simulated") != nullptr, sim != nullptr);
   assert_true(info.major >= 5 && info.multiprocessors > 0);
   OK(cupr_device_free_bytes(gpu, &free_bytes));
   assert_in_range(free_bytes, 1, info.total_bytes);
@@ -97,14 +97,14 @@ TEST(calls_use_their_own_context_and_keep_the_callers) {
 
 static void *launch_first(void *block) {
   const cupr_status status = CUPR_LAUNCH(stream, kernel("store"), CUPR_THREADS(64), block, 64, 9);
-  return status || current() || *cupr_error_message() ? block : NULL;
+  return status || current() || *cupr_error_message() ? block : nullptr;
 }
 
 TEST(any_call_works_as_a_threads_first_and_errors_stay_with_their_thread) {
   void *const block = device_block(stream, 64), *failed;
-  REFUSED("`count` is NULL", cupr_device_count(NULL));
+  REFUSED("`count` is NULL", cupr_device_count(nullptr));
   pthread_t thread;
-  assert_int_equal(pthread_create(&thread, NULL, launch_first, block), 0);
+  assert_int_equal(pthread_create(&thread, nullptr, launch_first, block), 0);
   pthread_join(thread, &failed);
   assert_null(failed);
   expect_bytes(stream, block, 9, 64);
@@ -112,7 +112,7 @@ TEST(any_call_works_as_a_threads_first_and_errors_stay_with_their_thread) {
 }
 
 static cupr_status try_twice(int *calls) {
-  CUPR_TRY((++*calls, cupr_device_sync(NULL)));
+  CUPR_TRY((++*calls, cupr_device_sync(nullptr)));
   return cupr_device_count(calls);
 }
 
@@ -143,7 +143,7 @@ TEST(any_driver_function_is_found_by_name) {
   assert_int_equal(version, info.own_version);
   assert_non_null(strstr(info.path, sim ? "libcuprum-sim" : "libcuda"));
   FAILS(CUPR_ERR_NOT_FOUND, "cuNoSuchThing", cupr_driver_symbol("cuNoSuchThing", &function));
-  REFUSED("has started", cupr_configure(NULL));
+  REFUSED("has started", cupr_configure(nullptr));
 }
 
 RUN_TESTS(CASE(a_device_is_one_object_that_describes_itself),

@@ -17,7 +17,7 @@ TEST(an_export_describes_the_tensor_and_each_kind_of_memory) {
     DLManagedTensor *managed;
     OK(cupr_alloc(stream, 25 * sizeof *block, &(cupr_memory_options){.kind = kind}, (void **)&block));
     OK(cupr_dlpack_export(
-        NULL, &(cupr_tensor){block + 1, CUPR_TYPE_FLOAT, 32, .rank = 3, .shape = (int64_t[]){2, 3, 4}}, &managed));
+        nullptr, &(cupr_tensor){block + 1, CUPR_TYPE_FLOAT, 32, .rank = 3, .shape = (int64_t[]){2, 3, 4}}, &managed));
     const DLTensor *const got = &managed->dl_tensor;
     assert_true(got->data == block + 1 && !got->byte_offset && got->device.device_type == types[kind] &&
                 !got->device.device_id);
@@ -35,7 +35,7 @@ TEST(the_consumer_sees_the_producers_work) {
   for (unsigned char pass = 1; pass <= 2; pass++) {
     stall(stream);
     fill_bytes(stream, block, pass, MIB);
-    DLManagedTensor *const managed = lend(pass == 1 ? consumer : NULL, block, MIB);
+    DLManagedTensor *const managed = lend(pass == 1 ? consumer : nullptr, block, MIB);
     expect_bytes(consumer, managed->dl_tensor.data, pass, MIB);
     managed->deleter(managed);
     OK(cupr_device_sync(gpu));
@@ -65,9 +65,9 @@ TEST(a_lent_block_outlives_its_free_its_deleter_and_the_consumers_queued_work) {
 
 TEST(a_second_view_waits_for_no_other_stream) {
   char *const block = device_block(stream, 2);
-  DLManagedTensor *const first = lend(NULL, block, 1);
+  DLManagedTensor *const first = lend(nullptr, block, 1);
   gate *const closed = gate_close(new_stream());
-  DLManagedTensor *const second = lend(NULL, block + 1, 1);
+  DLManagedTensor *const second = lend(nullptr, block + 1, 1);
   gate_open(closed);
   first->deleter(first);
   second->deleter(second);
@@ -97,7 +97,8 @@ TEST(an_import_is_described_and_given_back_after_its_work) {
 
 TEST(mistaken_tensors_are_refused_and_empty_ones_pass) {
   char *const block = device_block(stream, 64), host[8];
-  DLManagedTensor *managed, given = {{host, {kDLCUDA, 0}, 1, {kDLInt, 8, 1}, (int64_t[]){8}, NULL, 0}, NULL, NULL};
+  DLManagedTensor *managed,
+      given = {{host, {kDLCUDA, 0}, 1, {kDLInt, 8, 1}, (int64_t[]){8}, nullptr, 0}, nullptr, nullptr};
   cupr_tensor tensor = {block, CUPR_TYPE_FLOAT, 32, .rank = 2, .shape = (int64_t[]){4, 5}};
   REFUSED("past the end", cupr_dlpack_export(stream, &tensor, &managed));
   tensor.strides = (int64_t[]){INT64_MAX / 2, 1};
@@ -115,7 +116,7 @@ TEST(mistaken_tensors_are_refused_and_empty_ones_pass) {
   REFUSED("device memory", cupr_dlpack_import(&given, &tensor));
   given.dl_tensor.device.device_type = kDLVulkan;
   FAILS(CUPR_ERR_UNSUPPORTED, "type 7", cupr_dlpack_import(&given, &tensor));
-  managed = lend(stream, NULL, 0);
+  managed = lend(stream, nullptr, 0);
   OK(cupr_dlpack_import(managed, &tensor));
   OK(cupr_dlpack_release(stream, managed));
   cupr_free(stream, block);
@@ -130,7 +131,7 @@ RUN_TESTS(CASE(an_export_describes_the_tensor_and_each_kind_of_memory), CASE(the
 #else
 
 TEST(tensors_are_exchanged) {
-  FAILS(CUPR_ERR_UNSUPPORTED, "libdlpack-dev", cupr_dlpack_import(NULL, &(cupr_tensor){0}));
+  FAILS(CUPR_ERR_UNSUPPORTED, "libdlpack-dev", cupr_dlpack_import(nullptr, &(cupr_tensor){}));
   SKIP_UNLESS(false, "needs a build with dlpack/dlpack.h");
 }
 

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const size_t STAGED_BYTES = 600 * KIB + 1; /* enough for workers and several chunks */
+constexpr size_t STAGED_BYTES = 600 * KIB + 1; /* enough for workers and several chunks */
 
 typedef enum victim { DRIVER_CALL, ALLOCATION, THREAD } victim;
 
@@ -21,7 +21,7 @@ static struct trial {
   uint64_t nth;
 } trial;
 
-static _Thread_local uint64_t countdown; /* 0 if nothing is to fail */
+static thread_local uint64_t countdown; /* 0 if nothing is to fail */
 static bool struck;
 
 static bool fails(victim which) {
@@ -36,11 +36,11 @@ static bool fails(victim which) {
   type __real_##name parameters;                                                                                       \
   type __wrap_##name parameters;                                                                                       \
   type __wrap_##name parameters { return fails(which) ? failure : __real_##name arguments; }
-WRAP(ALLOCATION, void *, malloc, NULL, (size_t bytes), (bytes))
-WRAP(ALLOCATION, void *, calloc, NULL, (size_t count, size_t bytes), (count, bytes))
-WRAP(ALLOCATION, void *, realloc, NULL, (void *old, size_t bytes), (old, bytes))
-WRAP(ALLOCATION, void *, aligned_alloc, NULL, (size_t alignment, size_t bytes), (alignment, bytes))
-WRAP(ALLOCATION, char *, strdup, NULL, (const char *text), (text))
+WRAP(ALLOCATION, void *, malloc, nullptr, (size_t bytes), (bytes))
+WRAP(ALLOCATION, void *, calloc, nullptr, (size_t count, size_t bytes), (count, bytes))
+WRAP(ALLOCATION, void *, realloc, nullptr, (void *old, size_t bytes), (old, bytes))
+WRAP(ALLOCATION, void *, aligned_alloc, nullptr, (size_t alignment, size_t bytes), (alignment, bytes))
+WRAP(ALLOCATION, char *, strdup, nullptr, (const char *text), (text))
 WRAP(ALLOCATION, void *, mmap, MAP_FAILED, (void *at, size_t bytes, int access, int flags, int file, off_t offset),
      (at, bytes, access, flags, file, offset))
 WRAP(THREAD, int, pthread_create, EAGAIN,
@@ -51,7 +51,7 @@ WRAP(THREAD, int, pthread_create, EAGAIN,
 static void arm(void) {
   struck = false;
   if (trial.victim == DRIVER_CALL)
-    sim->fail_calls(NULL, trial.nth, trial.for_good ? UINT64_MAX : 1, trial.code);
+    sim->fail_calls(nullptr, trial.nth, trial.for_good ? UINT64_MAX : 1, trial.code);
   else
     countdown = trial.nth;
 }
@@ -60,9 +60,9 @@ static void arm(void) {
 static const char *disarm(void) {
   const char *const failed = struck ? trial.victim == THREAD ? "pthread_create" : "malloc" : sim->last_failed();
   countdown = 0;
-  sim->fail_calls(NULL, 1, 0, 0);
-  while (failed && !RAW(cuCtxPopCurrent_v2)(NULL)) continue;
-  if (!cupr_driver_symbol("cuThreadExchangeStreamCaptureMode", &(cupr_function){0}))
+  sim->fail_calls(nullptr, 1, 0, 0);
+  while (failed && !RAW(cuCtxPopCurrent_v2)(nullptr)) continue;
+  if (!cupr_driver_symbol("cuThreadExchangeStreamCaptureMode", &(cupr_function){}))
     RAW(cuThreadExchangeStreamCaptureMode)(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_GLOBAL});
   return failed;
 }
@@ -98,14 +98,13 @@ DRIVER_MAY_KEEP_OBJECTS /* the census checks them */
 
 static size_t live_blocks(void) {
   size_t count;
-  OK(cupr_memory_list(gpu, NULL, 0, &count));
+  OK(cupr_memory_list(gpu, nullptr, 0, &count));
   return count;
 }
 
 static const char *failed_entry;
 
-static void describe_trial(int signal_number) {
-  (void)signal_number;
+static void describe_trial(int) {
   dprintf(STDERR_FILENO, "\nin %s, with failure %d (%s)%s\n", trial.scenario->name, (int)trial.nth, // NOLINT: it dies
           failed_entry         ? failed_entry
           : sim->last_failed() ? sim->last_failed()
@@ -115,7 +114,7 @@ static void describe_trial(int signal_number) {
 
 /* Returns what failed. */
 static const char *attempt(stage *on) {
-  failed_entry = NULL;
+  failed_entry = nullptr;
   mark_message();
   arm();
   const cupr_status status = stage_run(on, trial.scenario);
@@ -150,7 +149,7 @@ static void fill_timelines(void) {
   cupr_stream *streams[8];
   void *const block = device_block(stream, 1);
   for (int round = 0; round < 32; round++) {
-    for (size_t i = 0; i < COUNT_OF(streams); i++) OK(cupr_stream_create(gpu, NULL, &streams[i]));
+    for (size_t i = 0; i < COUNT_OF(streams); i++) OK(cupr_stream_create(gpu, nullptr, &streams[i]));
     for (size_t i = 0; i < COUNT_OF(streams); i++) fill_bytes(streams[i], block, 0, 1), cupr_stream_destroy(streams[i]);
     OK(cupr_device_sync(gpu));
   }
@@ -182,7 +181,7 @@ static const char *version = "CUPRUM_SIM_CUDA";
 
 static void sweep_all(victim which, bool for_good, int code) {
   NEEDS_SIMULATED_CHILDREN();
-  trial = (struct trial){which, for_good, code, NULL, 0};
+  trial = (struct trial){which, for_good, code, nullptr, 0};
   for (size_t i = 0; (trial.scenario = scenario_at(i)); i++)
     in_new_process(sweep, ENVIRONMENT(version, "CUPRUM_MAX_CUDA"));
 }
@@ -216,13 +215,13 @@ static void first_call(void) {
   sim = get();
   arm();
   cupr_status status = cupr_device_get(0, &gpu);
-  if (!status) status = cupr_stream_create(gpu, NULL, &stream);
+  if (!status) status = cupr_stream_create(gpu, nullptr, &stream);
   *reached = struck || sim->last_failed();
   countdown = 0;
-  sim->fail_calls(NULL, 1, 0, 0);
+  sim->fail_calls(nullptr, 1, 0, 0);
   assert_true(!status || *reached);
   OK(cupr_device_get(0, &gpu));
-  if (status) OK(cupr_stream_create(gpu, NULL, &stream));
+  if (status) OK(cupr_stream_create(gpu, nullptr, &stream));
   void *const block = device_block(stream, 1);
   fill_bytes(stream, block, 7, 1);
   expect_bytes(stream, block, 7, 1);
@@ -242,8 +241,8 @@ static void sweep_in_new_processes(void (*function)(void), const char *name) {
 
 TEST(anything_can_fail_in_a_first_use) {
   NEEDS_SIMULATED_CHILDREN();
-  reached = mmap(NULL, sizeof *reached, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  sweep_in_new_processes(first_call, NULL);
+  reached = mmap(nullptr, sizeof *reached, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  sweep_in_new_processes(first_call, nullptr);
   sweep_in_new_processes(first_use, "staged_copies");
   sweep_in_new_processes(first_use, "batches");
   sweep_in_new_processes(first_use, "between_gpus");

@@ -11,11 +11,11 @@ static void on_this_driver(void) {
     assert_true(*info.what && (info.gpu || !info.gpu_lacks) &&
                 (info.fallback || info.support != CUPR_SUPPORT_FALLBACK));
   }
-  REFUSED("not a cupr_feature", cupr_feature_describe(gpu, feature, &(cupr_feature_info){0}));
-  assert_false(cupr_device_has(gpu, feature) || cupr_device_has(NULL, CUPR_FEATURE_GRAPHS));
+  REFUSED("not a cupr_feature", cupr_feature_describe(gpu, feature, &(cupr_feature_info){}));
+  assert_false(cupr_device_has(gpu, feature) || cupr_device_has(nullptr, CUPR_FEATURE_GRAPHS));
 }
 
-TEST(each_feature_works_or_says_what_it_needs) { in_new_process(on_this_driver, NULL); }
+TEST(each_feature_works_or_says_what_it_needs) { in_new_process(on_this_driver, nullptr); }
 
 TEST(a_driver_newer_than_the_library_works) {
   NEEDS_SIMULATED_CHILDREN();
@@ -42,17 +42,17 @@ TEST(a_symbol_is_not_a_capability) {
 }
 
 static void hear_the_driver(void) {
-  test_begin(NULL);
+  test_begin(nullptr);
   if (sim) sim->fail_calls("cuFuncSetAttribute", 1, 1, CUDA_ERROR_INVALID_VALUE);
   REFUSED("cannot set",
           cupr_kernel_set_attribute(kernel("add"), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 1 << 30));
   print_message("%s\n", cupr_error_message());
-  assert_int_equal(strstr(cupr_error_message(), "The driver says: ") != NULL, cuda_version() >= 12090);
-  REFUSED("is NULL", cupr_kernel_prefer(NULL, CUPR_PREFER_L1));
+  assert_int_equal(strstr(cupr_error_message(), "The driver says: ") != nullptr, cuda_version() >= 12090);
+  REFUSED("is NULL", cupr_kernel_prefer(nullptr, CUPR_PREFER_L1));
   assert_null(strstr(cupr_error_message(), "driver says"));
 }
 
-TEST(a_message_has_the_drivers_own_words_where_it_gives_them) { in_new_process(hear_the_driver, NULL); }
+TEST(a_message_has_the_drivers_own_words_where_it_gives_them) { in_new_process(hear_the_driver, nullptr); }
 
 #undef CASE
 #define CASE(name) cmocka_unit_test(name)

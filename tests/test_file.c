@@ -48,7 +48,7 @@ static void *write_in_dribbles(void *data) {
   for (size_t at = 0; at < job->count && written >= 0; at += (size_t)written)
     written = write(job->file, job->bytes + at, job->count - at < 3001 ? job->count - at : 3001);
   close(job->file);
-  return NULL;
+  return nullptr;
 }
 
 TEST(a_pipe_that_gives_a_little_at_a_time_is_read_in_order_until_it_ends) {
@@ -58,11 +58,11 @@ TEST(a_pipe_that_gives_a_little_at_a_time_is_read_in_order_until_it_ends) {
   pthread_t thread;
   assert_false(pipe(ends) || fcntl(ends[0], F_SETFL, O_NONBLOCK));
   trickle job = {ends[1], contents, bytes};
-  assert_false(pthread_create(&thread, NULL, write_in_dribbles, &job));
+  assert_false(pthread_create(&thread, nullptr, write_in_dribbles, &job));
   REFUSED("no offsets", cupr_copy_from_file(stream, block, ends[0], 1, 1));
   OK(cupr_copy_from_file(stream, block, ends[0], 0, bytes - 10));
   FAILS(CUPR_ERR_IO, "it ended first", cupr_copy_from_file(stream, block, ends[0], 0, 11));
-  pthread_join(thread, NULL);
+  pthread_join(thread, nullptr);
   expect_contents(stream, block, contents, bytes - 10);
   close(ends[0]);
   free(contents);
@@ -97,9 +97,9 @@ TEST(each_failure_of_a_file_names_its_cause_and_the_stream_goes_on) {
   FAILS(CUPR_ERR_IO, "Bad file descriptor", cupr_copy_from_file(stream, block, -1, 0, 1));
   REFUSED("negative", cupr_copy_from_file(stream, block, file, (uint64_t)-1, 1));
   REFUSED("past the end", cupr_copy_from_file(stream, block, file, 0, 41 * MIB));
-  OK(cupr_copy_from_file(stream, NULL, -1, 0, 0));
+  OK(cupr_copy_from_file(stream, nullptr, -1, 0, 0));
   if (cuda_version() >= 10010) {
-    OK(cupr_capture_begin(stream, NULL));
+    OK(cupr_capture_begin(stream, nullptr));
     FAILS(CUPR_ERR_CAPTURE, "can't read or write a file", cupr_copy_from_file(stream, block, file, 0, 1));
     cupr_capture_abort(stream);
   }

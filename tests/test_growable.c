@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static const size_t FAR_MORE_THAN_IS_USED = 1024 * MIB;
+constexpr size_t FAR_MORE_THAN_IS_USED = 1024 * MIB;
 
 static unsigned char *growable(size_t bytes) {
   void *memory;
@@ -57,7 +57,7 @@ TEST(a_block_can_shrink_while_another_thread_resizes_it) {
   pthread_t other;
   void *status;
   stall(stream);
-  assert_false(pthread_create(&other, NULL, shrink_to_half, block));
+  assert_false(pthread_create(&other, nullptr, shrink_to_half, block));
   usleep(5000); /* until it waits for the stream */
   const cupr_status own = cupr_memory_resize(block, 1);
   pthread_join(other, &status);
@@ -90,9 +90,9 @@ TEST(mistaken_resizes_are_refused) {
   OK(cupr_alloc_growable(gpu, 0, 1000, &tiny));
   REFUSED("at most 1000", cupr_memory_resize(tiny, 1001));
   cupr_free(stream, tiny);
-  REFUSED("from the first", cupr_alloc_growable(gpu, 2, 1, &(void *){0}));
+  REFUSED("from the first", cupr_alloc_growable(gpu, 2, 1, &(void *){}));
   OK(cupr_graph_create(gpu, &graph));
-  OK(cupr_graph_add(graph, cupr_work_fill(block, "x", 1, 4 * MIB), NULL, 0, NULL));
+  OK(cupr_graph_add(graph, cupr_work_fill(block, "x", 1, 4 * MIB), nullptr, 0, nullptr));
   REFUSED("a graph", cupr_memory_resize(block, 1));
   cupr_graph_destroy(graph);
   cupr_free(stream, block);
@@ -101,7 +101,7 @@ TEST(mistaken_resizes_are_refused) {
 
 TEST(an_old_driver_says_what_it_lacks) {
   SKIP_UNLESS(cuda_version() < 10020, "needs a driver before CUDA 10.2");
-  FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 10.2", cupr_alloc_growable(gpu, 1, 1, &(void *){0}));
+  FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 10.2", cupr_alloc_growable(gpu, 1, 1, &(void *){}));
 }
 
 RUN_TESTS(CASE(a_block_grows_under_queued_work_and_keeps_its_address_and_bytes),

@@ -20,7 +20,7 @@ TEST(owned_data_lives_until_the_last_launch_is_over) {
     tally *const data = malloc(sizeof *data);
     *data = (tally){0, &total, &releases};
     OK(cupr_stream_call_owning(stream, run_tally, data, release_tally));
-    cupr_graph *const graph = launches >= 0 ? end() : NULL;
+    cupr_graph *const graph = launches >= 0 ? end() : nullptr;
     stall(stream);
     if (graph) launch_and_destroy(graph, launches);
     OK(cupr_stream_sync(stream));
@@ -34,7 +34,7 @@ TEST(a_graph_keeps_its_memory_and_modules) {
   cupr_module *module;
   cupr_kernel *gather;
   OK(cupr_module_compile(gpu, "__global__ void gather(unsigned *total, const unsigned *input) { *total += *input; }",
-                         NULL, &module));
+                         nullptr, &module));
   OK(cupr_module_kernel(module, "gather", &gather));
   OK(cupr_fill(stream, input, &(unsigned){3}, sizeof *input, 1));
   begin();
@@ -86,7 +86,7 @@ TEST(a_capture_reuses_its_own_blocks_and_no_busy_ones) {
   begin();
   hand_over(stream, fork);
   cupr_free(stream, input);
-  unsigned *first = NULL;
+  unsigned *first = nullptr;
   for (int i = 0; i < 50; i++) {
     unsigned *const scratch = device_block(stream, BYTES);
     assert_true(scratch != busy && scratch != input && (!first || scratch == first));
@@ -148,7 +148,7 @@ TEST(parallel_branches_never_share_a_block_even_when_one_stream_follows_another)
   OK(cupr_event_record(fork, stream));
   for (size_t i = 0; i < 2; i++) {
     cupr_stream *branch;
-    OK(cupr_stream_create(gpu, NULL, &branch));
+    OK(cupr_stream_create(gpu, nullptr, &branch));
     OK(cupr_stream_wait(branch, fork));
     fill_bytes(branch, blocks[i] = device_block(branch, BYTES), 1, BYTES);
     cupr_free(branch, blocks[i]);

@@ -31,7 +31,7 @@ static void expect_block(char *base, size_t bytes, cupr_memory_kind kind, cupr_d
     const cupr_pointer_info info = info_of(at);
     assert_int_equal(info.kind, kind);
     assert_true(info.ours == ours && info.device == device && info.base == base && info.bytes == bytes);
-    assert_ptr_equal(info.on_host, kind == CUPR_MEMORY_DEVICE ? NULL : at);
+    assert_ptr_equal(info.on_host, kind == CUPR_MEMORY_DEVICE ? nullptr : at);
     if (kind != CUPR_MEMORY_PAGEABLE) assert_ptr_equal(info.on_device, at);
     OK(cupr_device_of(at, &found));
     OK(cupr_context_of(at, &context));
@@ -47,7 +47,7 @@ TEST(every_kind_is_allocated_described_listed_and_reached_by_those_who_can) {
     const size_t bytes = i % 2 ? 3 * MIB + 1 : 1000;
     cupr_pointer_info listed[4];
     size_t before, after, found = 0;
-    OK(cupr_memory_list(gpu, NULL, 0, &before));
+    OK(cupr_memory_list(gpu, nullptr, 0, &before));
     char *const block = get((cupr_memory_options){.kind = kind}, bytes);
     expect_block(block, bytes, kind, gpu, true);
     OK(cupr_memory_list(gpu, listed, COUNT_OF(listed), &after));
@@ -55,7 +55,7 @@ TEST(every_kind_is_allocated_described_listed_and_reached_by_those_who_can) {
       found += listed[j].base == block && listed[j].bytes == bytes && listed[j].kind == kind;
     assert_true(after == before + 1 && found == 1 && statistics(kind).used_bytes >= bytes);
     const bool reached = kind != CUPR_MEMORY_PAGEABLE || reaches;
-    FAILS(reached ? CUPR_OK : CUPR_ERR_ARGUMENT, reached ? NULL : "can't reach",
+    FAILS(reached ? CUPR_OK : CUPR_ERR_ARGUMENT, reached ? nullptr : "can't reach",
           CUPR_LAUNCH(stream, kernel("store"), CUPR_THREADS(64), block, 1000, 5));
     if (reached) expect_bytes(stream, block, 5, 1000);
     if (reached && kind != CUPR_MEMORY_DEVICE) assert_int_equal(block[999], 5);
@@ -66,7 +66,7 @@ TEST(every_kind_is_allocated_described_listed_and_reached_by_those_who_can) {
 
 TEST(plain_host_memory_is_a_kind_and_not_a_failure) {
   char on_stack = 0, *const on_heap = malloc(100);
-  const void *const pointers[] = {&on_stack, on_heap + 50, NULL};
+  const void *const pointers[] = {&on_stack, on_heap + 50, nullptr};
   for (size_t i = 0; i < 3; i++) {
     cupr_device *device = gpu;
     const cupr_pointer_info info = info_of(pointers[i]);
@@ -129,7 +129,7 @@ TEST(a_driver_pools_memory_has_its_devices_context) {
   NEEDS_GPU();
   CUdeviceptr pooled;
   OK(cupr_device_push(gpu));
-  assert_false(((CUresult(*)(CUdeviceptr *, size_t, CUstream))raw_function("cuMemAllocAsync"))(
+  assert_false(((CUresult (*)(CUdeviceptr *, size_t, CUstream))raw_function("cuMemAllocAsync"))(
       &pooled, MIB, cupr_stream_handle(stream)));
   OK(cupr_stream_sync(stream));
   expect_block((char *)pooled, MIB, CUPR_MEMORY_DEVICE, gpu, false);
@@ -138,7 +138,7 @@ TEST(a_driver_pools_memory_has_its_devices_context) {
 }
 
 TEST(the_users_memory_is_registered_and_unregistered_after_its_work) {
-  unsigned char *const own = mmap(NULL, 2 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+  unsigned char *const own = mmap(nullptr, 2 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
                        *const block = device_block(stream, 2 * MIB);
   OK(cupr_memory_register(gpu, own, MIB));
   expect_block((char *)own, MIB, CUPR_MEMORY_REGISTERED, gpu, false);
@@ -196,16 +196,16 @@ TEST(advice_and_prefetches_are_read_back) {
   OK(cupr_alloc_dedicated(gpu, MIB, &(cupr_memory_options){.kind = CUPR_MEMORY_MANAGED}, &block));
   for (int place = CUPR_HOST; place < count; place++) {
     OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_PREFER, place, &taken));
-    OK(cupr_memory_prefetch(stream, block, MIB, place, NULL));
+    OK(cupr_memory_prefetch(stream, block, MIB, place, nullptr));
     OK(cupr_stream_sync(stream));
     assert_true(taken && advice_on(block, MIB).preferred == place && advice_on(block, MIB).last_prefetch == place);
   }
   const int last = count > 1;
-  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_NO_PREFERENCE, CUPR_NOWHERE, NULL));
-  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_ACCESSED_BY, last, NULL));
+  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_NO_PREFERENCE, CUPR_NOWHERE, nullptr));
+  OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_ACCESSED_BY, last, nullptr));
   assert_true(advice_on(block, MIB).preferred == CUPR_NOWHERE && advice_on(block, MIB).accessed_by_gpus == 1U << last);
-  REFUSED("takes no advice", cupr_memory_advise(fixed, 1, CUPR_ADVICE_READ_MOSTLY, 0, NULL));
-  REFUSED("past the end", cupr_memory_prefetch(stream, block, MIB + 1, 0, NULL));
+  REFUSED("takes no advice", cupr_memory_advise(fixed, 1, CUPR_ADVICE_READ_MOSTLY, 0, nullptr));
+  REFUSED("past the end", cupr_memory_prefetch(stream, block, MIB + 1, 0, nullptr));
   cupr_free(stream, block);
   cupr_free(stream, fixed);
 }
@@ -218,7 +218,7 @@ TEST(without_concurrent_managed_access_hints_are_skipped_and_say_so) {
   OK(cupr_memory_advise(block, MIB, CUPR_ADVICE_PREFER, 0, &advised));
   OK(cupr_memory_prefetch(stream, block, MIB, 0, &moved));
   assert_true(info_of(block).hint_skipped && !advised && !moved);
-  FAILS(CUPR_ERR_NO_DEVICE, "no GPU 99", cupr_memory_prefetch(stream, block, MIB, 99, NULL));
+  FAILS(CUPR_ERR_NO_DEVICE, "no GPU 99", cupr_memory_prefetch(stream, block, MIB, 99, nullptr));
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, -1);
 
   /* There, the CPU may not touch the pages while a kernel is pending. */
@@ -242,11 +242,11 @@ TEST(a_limit_bounds_what_is_held_and_cached_memory_makes_way) {
   for (size_t round = 0; round < 6; round++) {
     cupr_stream *const on = round % 2 ? other : stream;
     if (round % 3 == 2)
-      OK(cupr_alloc_dedicated(gpu, 15 * MIB, NULL, &memory));
+      OK(cupr_alloc_dedicated(gpu, 15 * MIB, nullptr, &memory));
     else
       memory = device_block(on, (11 + round) * MIB);
     fill_bytes(on, memory, 1, MIB);
-    FAILS(CUPR_ERR_OUT_OF_MEMORY, "cupr_memory_set_limit", cupr_alloc(on, 10 * MIB, NULL, &(void *){0}));
+    FAILS(CUPR_ERR_OUT_OF_MEMORY, "cupr_memory_set_limit", cupr_alloc(on, 10 * MIB, nullptr, &(void *){}));
     assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes <= 20 * MIB);
     cupr_free(on, memory);
   }

@@ -38,7 +38,9 @@ TEST(integers_convert_when_their_value_fits) {
 }
 
 TEST(structs_and_vectors_arrive_aligned) {
-  const struct { int x, y, z, w; } vector = {1, 2, 3, 4};
+  const struct {
+    int x, y, z, w;
+  } vector = {1, 2, 3, 4};
   typedef struct {
     char c;
     double d;
@@ -48,7 +50,7 @@ TEST(structs_and_vectors_arrive_aligned) {
   OK(CUPR_LAUNCH(stream, kernel("aligned"), CUPR_GRID(1, 1), out, vector, 5, 6.5, 7, ((padded){8, 9.5, 10})));
   expect_contents(stream, out, (double[]){1, 2, 3, 4, 5, 6.5, 7, 8, 9.5, 10}, 10 * sizeof *out);
   REFUSED("argument 2 of aligned is a struct of 24 bytes, but the kernel takes a struct of 16",
-          CUPR_LAUNCH(stream, kernel("aligned"), CUPR_GRID(1, 1), out, (padded){0}, 5, 6.5, 7, (padded){0}));
+          CUPR_LAUNCH(stream, kernel("aligned"), CUPR_GRID(1, 1), out, (padded){}, 5, 6.5, 7, (padded){}));
   cupr_free(stream, out);
 }
 
@@ -80,7 +82,7 @@ TEST(wrong_arguments_are_refused_by_position_and_nothing_is_queued) {
   REFUSED("saxpy takes 4 arguments, but 3 were given", CUPR_LAUNCH(stream, saxpy, one, 1, 2.0f, x));
   REFUSED("saxpy takes 4 arguments, but 5 were given", CUPR_LAUNCH(stream, saxpy, one, 1, 2.0f, x, x, 0));
   REFUSED("takes 4 arguments", CUPR_LAUNCH(stream, saxpy, CUPR_THREADS(0)));
-  REFUSED("has no value", cupr_launch(stream, kernel("bounded"), &one, &(cupr_arg){NULL, 8, CUPR_ARG_POINTER}, 1));
+  REFUSED("has no value", cupr_launch(stream, kernel("bounded"), &one, &(cupr_arg){nullptr, 8, CUPR_ARG_POINTER}, 1));
   expect_contents(stream, x, &(float){1}, 4);
   cupr_free(stream, x);
 }
@@ -89,13 +91,14 @@ TEST(pointers_must_be_ones_that_the_gpu_can_reach) {
   cupr_kernel *const store = kernel("store");
   unsigned char on_stack[8], *const block = device_block(stream, 1000), *const gone = device_block(stream, 512), *whole;
   int reaches;
-  OK(cupr_alloc_dedicated(gpu, 2 * MIB, NULL, (void **)&whole));
+  OK(cupr_alloc_dedicated(gpu, 2 * MIB, nullptr, (void **)&whole));
   cupr_free(stream, gone);
   OK(cupr_device_attribute(gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, &reaches));
   if (!reaches) REFUSED("argument 1 of store", CUPR_LAUNCH(stream, store, CUPR_THREADS(1), on_stack, 1, 0));
   if (!reaches)
     REFUSED("host memory that the GPU can't reach", CUPR_LAUNCH(stream, store, CUPR_THREADS(1), "text", 1, 0));
   REFUSED("has been freed", CUPR_LAUNCH(stream, store, CUPR_THREADS(1), gone, 1, 0));
+  OK(CUPR_LAUNCH(stream, store, CUPR_THREADS(1), nullptr, 0, 0));
   OK(CUPR_LAUNCH(stream, store, CUPR_THREADS(1), NULL, 0, 0));
   OK(CUPR_LAUNCH(stream, store, CUPR_THREADS(1), 0, 0, 0));
   OK(CUPR_LAUNCH(stream, store, CUPR_THREADS(1), block + 1000, 0, 0));

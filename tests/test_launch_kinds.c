@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 static const char source[] = {
-#include "launches.cu.inc"
+#embed "launches.cu" suffix(, 0)
 };
 
 /* Arguments may pass 4 KiB from CUDA 12.1. */
@@ -45,9 +45,9 @@ TEST(a_cooperative_grid_meets_and_one_too_large_is_refused) {
   cupr_kernel *const sum = special("sum_of_all_blocks");
   cupr_occupancy room;
   cupr_replay *replay;
-  OK(cupr_kernel_occupancy(sum, 64, NULL, &room));
+  OK(cupr_kernel_occupancy(sum, 64, nullptr, &room));
   unsigned *const each = device_block(stream, room.grid * sizeof *each), *const sums = words(room.grid);
-  OK(cupr_replay_create(stream, NULL, &replay));
+  OK(cupr_replay_create(stream, nullptr, &replay));
   for (unsigned round = 0; round < 3; round++) {
     OK(cupr_replay_begin(replay));
     OK(CUPR_LAUNCH(stream, sum, CUPR_CONFIG(1 << 30, room.grid, .block.x = 64, .cooperative = true), each, sums,
@@ -70,7 +70,7 @@ TEST(a_cooperative_launch_is_captured_and_made_a_node) {
   unsigned *const each = device_block(stream, 5 * sizeof *each), *const sums = words(5);
   cupr_graph *graph;
   cupr_node node;
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(CUPR_LAUNCH(stream, sum, together, each, sums, 1));
   OK(cupr_capture_end(stream, &graph));
   OK(cupr_graph_launch(stream, graph));
@@ -78,14 +78,14 @@ TEST(a_cooperative_launch_is_captured_and_made_a_node) {
   cupr_graph_destroy(graph);
 
   OK(cupr_graph_create(gpu, &graph));
-  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(kernel("nothing"), CUPR_GRID(1, 1)), NULL, 0, &node));
+  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(kernel("nothing"), CUPR_GRID(1, 1)), nullptr, 0, &node));
   OK(cupr_graph_launch(stream, graph));
   for (unsigned round = 2; round < 4; round++) {
     OK(cupr_graph_change(graph, node, CUPR_WORK_LAUNCH(sum, together, each, sums, round)));
     OK(cupr_graph_launch(stream, graph));
     expect_sums(sums, 5, round);
   }
-  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(sum, together, each, sums, 9), &node, 1, NULL));
+  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(sum, together, each, sums, 9), &node, 1, nullptr));
   OK(cupr_graph_change(graph, node, CUPR_WORK_LAUNCH(kernel("nothing"), CUPR_GRID(50000, 1))));
   OK(cupr_graph_launch(stream, graph));
   expect_sums(sums, 5, 9);
@@ -114,7 +114,7 @@ TEST(a_clusters_blocks_read_each_others_shared_memory) {
   }
   OK(CUPR_LAUNCH(stream, four, CUPR_CONFIG(5, .block.x = 1, .shared_bytes = 4), out));
   expect_neighbours(out, 8, 4);
-  OK(cupr_kernel_clusters(four, 1, 0, NULL, &clusters));
+  OK(cupr_kernel_clusters(four, 1, 0, nullptr, &clusters));
   assert_true(clusters.largest >= 4 && clusters.active);
 
   REFUSED("whole number of clusters", CUPR_LAUNCH(stream, four, CUPR_GRID(6, 1), out));
@@ -130,7 +130,7 @@ TEST(a_nodes_cluster_changes_with_it) {
   cupr_node node;
   cupr_launch_config config = {.grid.x = 12, .block.x = 1, .shared_bytes = 4, .cluster.x = 2};
   OK(cupr_graph_create(gpu, &graph));
-  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(special("pass_around"), config, out), NULL, 0, &node));
+  OK(cupr_graph_add(graph, CUPR_WORK_LAUNCH(special("pass_around"), config, out), nullptr, 0, &node));
   static const unsigned next[][2] = {{12, 3}, {10, 5}, {7, 0}, {12, 2}};
   for (size_t i = 0; i < COUNT_OF(next); i++) {
     OK(cupr_graph_launch(stream, graph));
@@ -163,7 +163,7 @@ TEST(an_early_kernel_starts_beside_the_one_before_it) {
   if (cuda_version() < 12030) return;
   cupr_graph *graph;
   size_t edges;
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   const unsigned *const out = queue_pair(true);
   OK(cupr_capture_end(stream, &graph));
   OK(cupr_graph_edges(graph, (cupr_edge[2]){{0}}, 2, &edges));
@@ -177,7 +177,7 @@ static double share_finished_before(int priority) {
   cupr_occupancy room;
   cupr_kernel *const crowd = special("crowd"), *const look = special("look");
   unsigned *const finished = new_counter(), *const out = new_counter();
-  OK(cupr_kernel_occupancy(crowd, 1024, NULL, &room));
+  OK(cupr_kernel_occupancy(crowd, 1024, nullptr, &room));
   OK(CUPR_LAUNCH(stream, crowd, CUPR_GRID(50 * room.grid, 1024), finished, 4000000));
   while (!__atomic_load_n(finished, __ATOMIC_ACQUIRE)) continue;
   OK(CUPR_LAUNCH(new_stream(), look, CUPR_CONFIG(1, .block.x = 1024, .priority = priority), finished, out));
@@ -199,17 +199,17 @@ TEST(what_a_gpu_driver_or_graph_cannot_do_is_refused) {
     const char *const cure = cuda_version() < 11080 ? "CUDA 11.8" : "sm_90";
     FAILS(CUPR_ERR_UNSUPPORTED, cure, CUPR_LAUNCH(stream, nothing, CUPR_CONFIG(2, .cluster.x = 2)));
     FAILS(CUPR_ERR_UNSUPPORTED, cure, CUPR_LAUNCH(stream, nothing, CUPR_CONFIG(2, .early = true)));
-    FAILS(CUPR_ERR_UNSUPPORTED, cure, cupr_kernel_clusters(nothing, 1, 0, NULL, &(cupr_cluster_occupancy){0}));
+    FAILS(CUPR_ERR_UNSUPPORTED, cure, cupr_kernel_clusters(nothing, 1, 0, nullptr, &(cupr_cluster_occupancy){}));
     if (cuda_version() < 11080)
       FAILS(CUPR_ERR_UNSUPPORTED, cure, CUPR_LAUNCH(stream, nothing, CUPR_CONFIG(2, .priority = 1)));
     return;
   }
   OK(CUPR_LAUNCH(stream, nothing, CUPR_CONFIG(2, .priority = 1)));
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   FAILS(CUPR_ERR_CAPTURE, "priority", CUPR_LAUNCH(stream, nothing, CUPR_CONFIG(2, .priority = 1)));
   OK(cupr_capture_end(stream, &graph));
   REFUSED("can't start early",
-          cupr_graph_add(graph, CUPR_WORK_LAUNCH(nothing, CUPR_CONFIG(2, .early = true)), NULL, 0, NULL));
+          cupr_graph_add(graph, CUPR_WORK_LAUNCH(nothing, CUPR_CONFIG(2, .early = true)), nullptr, 0, nullptr));
   cupr_graph_destroy(graph);
 }
 
@@ -232,7 +232,7 @@ TEST(a_launch_gets_all_the_shared_memory_that_a_block_can_have) {
   OK(cupr_kernel_set_attribute(reverse, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 4));
   expect_reversal(stream, reverse, 8);
   REFUSED("its limit is",
-          CUPR_LAUNCH(stream, reverse, CUPR_CONFIG(1, .shared_bytes = info.max_dynamic_shared_bytes + 1), NULL, 0));
+          CUPR_LAUNCH(stream, reverse, CUPR_CONFIG(1, .shared_bytes = info.max_dynamic_shared_bytes + 1), nullptr, 0));
 }
 
 typedef struct launcher {
@@ -245,9 +245,10 @@ typedef struct launcher {
 static void *launch_often(void *data) {
   launcher *const job = data;
   for (int i = 0; i < 10000; i++)
-    job->failures += CUPR_LAUNCH(job->stream, job->kernel,
-                                 CUPR_CONFIG(1, .block.x = 1, .shared_bytes = job->shared_bytes), NULL, 0) != CUPR_OK;
-  return NULL;
+    job->failures +=
+        CUPR_LAUNCH(job->stream, job->kernel, CUPR_CONFIG(1, .block.x = 1, .shared_bytes = job->shared_bytes), nullptr,
+                    0) != CUPR_OK;
+  return nullptr;
 }
 
 TEST(a_small_launch_never_lowers_the_limit_under_a_large_one_on_any_gpu) {
@@ -256,16 +257,16 @@ TEST(a_small_launch_never_lowers_the_limit_under_a_large_one_on_any_gpu) {
   pthread_t thread;
   OK(cupr_module_kernel(module, "reverse_much", &reverse));
   launcher small = {new_stream(), reverse, 4, 0}, large = {stream, reverse, 64 * KIB, 0};
-  assert_false(pthread_create(&thread, NULL, launch_often, &small));
+  assert_false(pthread_create(&thread, nullptr, launch_often, &small));
   launch_often(&large);
-  pthread_join(thread, NULL);
+  pthread_join(thread, nullptr);
   assert_int_equal(small.failures + large.failures, 0);
   cupr_module_destroy(module);
 
   cupr_device *other;
   cupr_stream *there;
   if (cupr_device_get(1, &other)) return;
-  OK(cupr_stream_create(other, NULL, &there));
+  OK(cupr_stream_create(other, nullptr, &there));
   OK(cupr_module_kernel(module = compile_for(other), "reverse_much", &reverse));
   expect_reversal(there, reverse, 64 * KIB);
   cupr_module_destroy(module);
@@ -281,7 +282,7 @@ TEST(tiles_of_a_block_work_as_on_a_gpu) {
 }
 
 typedef struct wide {
-  _Alignas(128) unsigned words[3];
+  alignas(128) unsigned words[3];
 } wide;
 
 TEST(large_and_over_aligned_structs_arrive_whole_by_every_road) {
@@ -289,7 +290,7 @@ TEST(large_and_over_aligned_structs_arrive_whole_by_every_road) {
   const size_t count = cuda_version() >= 12010 ? MANY_WORDS : FEW_WORDS;
   unsigned *const out = words(4);
   cupr_replay *replay;
-  OK(cupr_replay_create(stream, NULL, &replay));
+  OK(cupr_replay_create(stream, nullptr, &replay));
   for (unsigned pass = 1; pass <= 4; pass++) {
     const wide aligned = {{0, 0, 20 + pass}};
     const cupr_arg args[] = {{&out, sizeof out, CUPR_ARG_POINTER},

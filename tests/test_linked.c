@@ -11,7 +11,7 @@ TEST(a_linked_kernel_is_checked_sized_and_launched) {
   cupr_kernel *scale;
   cupr_occupancy best;
   OK(cupr_kernel_borrow(gpu, linked_scale(), &scale));
-  OK(cupr_kernel_best_block(scale, NULL, &best));
+  OK(cupr_kernel_best_block(scale, nullptr, &best));
   assert_true(best.block == 256 && (int)best.blocks_per_multiprocessor == linked_blocks(256));
   OK(cupr_copy(stream, on_gpu, values, sizeof values));
   cupr_kernel_info info;

@@ -48,7 +48,7 @@ TEST(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous) {
       "__global__ void twice(float) {}\n";
   cupr_module *module;
   cupr_kernel *first, *second;
-  OK(cupr_module_compile(gpu, source, NULL, &module));
+  OK(cupr_module_compile(gpu, source, nullptr, &module));
   expect_answer(module, "answer", 2);
   OK(cupr_module_kernel(module, "answer", &first));
   OK(cupr_module_kernel(module, "_ZN4deep6answerEPif", &second));
@@ -57,13 +57,13 @@ TEST(a_cplusplus_kernel_is_found_by_its_plain_name_unless_that_is_ambiguous) {
   FAILS(CUPR_ERR_NOT_FOUND, "_Z5twicef", cupr_module_kernel(module, "anser", &first));
   assert_null(first);
   cupr_module_destroy(module);
-  cupr_module_destroy(NULL);
+  cupr_module_destroy(nullptr);
 }
 
 static char *make_image(bool cubin, size_t *bytes) {
   cupr_image *image;
   cupr_image_info info;
-  OK(cupr_compile(gpu, answer_source, NULL, &image));
+  OK(cupr_compile(gpu, answer_source, nullptr, &image));
   OK(cupr_image_describe(image, &info));
   *bytes = cubin ? info.bytes : strlen(info.ptx) + 1;
   char *const copy = memcpy(malloc(*bytes), cubin ? info.code : info.ptx, *bytes);
@@ -83,9 +83,9 @@ static void expect_image_runs(const char *image, size_t bytes, bool typed) {
   for (size_t i = 0; i < 2; i++) {
     expect_answer(modules[i], "answer", 42);
     OK(cupr_module_kernel(modules[i], "answer", &answer));
-    if (typed) REFUSED("takes a float", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), NULL, 2));
+    if (typed) REFUSED("takes a float", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), nullptr, 2));
     if (typed || cuda_version() >= 12040)
-      REFUSED("is a double", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), NULL, 2.0));
+      REFUSED("is a double", CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), nullptr, 2.0));
     FAILS(CUPR_ERR_NOT_FOUND, "no kernel named", cupr_module_kernel(modules[i], "question", &answer));
     cupr_module_destroy(modules[i]);
   }
@@ -152,7 +152,7 @@ TEST(what_is_not_an_image_is_refused_by_name) {
 TEST(modules_and_kernels_give_up_their_handles_and_can_be_borrowed) {
   cupr_module *module, *borrowed;
   cupr_kernel *first, *second;
-  OK(cupr_module_compile(gpu, answer_source, NULL, &module));
+  OK(cupr_module_compile(gpu, answer_source, nullptr, &module));
   OK(cupr_module_borrow(gpu, cupr_module_handle(module), &borrowed));
   expect_answer(borrowed, "answer", 42);
   cupr_module_destroy(borrowed);
@@ -175,12 +175,12 @@ TEST(a_destroyed_module_is_unloaded_after_its_launches) {
   cupr_kernel *answer;
   int *const out = device_block(stream, sizeof *out);
   sim->census(&before);
-  OK(cupr_module_compile(gpu, answer_source, NULL, &module));
+  OK(cupr_module_compile(gpu, answer_source, nullptr, &module));
   OK(cupr_module_kernel(module, "answer", &answer));
   gate *const held = gate_close(stream);
   OK(CUPR_LAUNCH(stream, answer, CUPR_GRID(1, 1), out, 1.0f));
   cupr_module_destroy(module);
-  OK(cupr_module_compile(gpu, "", NULL, &module)); /* a load collects what is retired */
+  OK(cupr_module_compile(gpu, "", nullptr, &module)); /* a load collects what is retired */
   cupr_module_destroy(module);
   gate_open(held);
   expect_contents(stream, out, &(int){21}, sizeof *out);

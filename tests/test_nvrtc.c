@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 static const char source[] = {
-#include "hungry.cu.inc"
+#embed "hungry.cu" suffix(, 0)
 };
 
-static void ignore(void *data, const void *bytes, size_t size) { (void)data, (void)bytes, (void)size; }
+static void ignore(void *, const void *, size_t) {}
 
 static bool suits(const char *path, int architecture, int driver_version, compiler *found,
                   char why[DRIVER_MESSAGE_BYTES]) {
-  return compiler_find(path, (compiler_wish){architecture, driver_version}, ignore, NULL, found, why);
+  return compiler_find(path, (compiler_wish){architecture, driver_version}, ignore, nullptr, found, why);
 }
 
 /* Finding it loads it, so that is left to a child. */
@@ -30,7 +30,7 @@ static const char *path_of(int major) {
     if (strstr(path, name)) return path;
   }
   SKIP_UNLESS(false, "needs that version of NVRTC in CUPRUM_TEST_NVRTCS");
-  return NULL;
+  return nullptr;
 }
 
 static void run_with(int major, void (*function)(void)) {
@@ -49,12 +49,12 @@ static cupr_image_info info_of(const cupr_image *image) {
 static void expect_log_to_agree(const cupr_kernel_info *kernel, const char *log) {
   char words[256];
   snprintf(words, sizeof words, "Function properties for %s\n", kernel->symbol);
-  const char *const start = strstr(log, words), *const used = start ? strstr(start, "Used ") : NULL;
+  const char *const start = strstr(log, words), *const used = start ? strstr(start, "Used ") : nullptr;
   if (!used) abort();
-  assert_int_equal(strtoul(strpbrk(start + strlen(words), "0123456789"), NULL, 10), kernel->local_bytes);
+  assert_int_equal(strtoul(strpbrk(start + strlen(words), "0123456789"), nullptr, 10), kernel->local_bytes);
   char *const line = strndup(used, strcspn(used, "\n"));
   snprintf(words, sizeof words, " %zu bytes smem", kernel->shared_bytes);
-  assert_true(strtoul(line + strlen("Used "), NULL, 10) == kernel->registers &&
+  assert_true(strtoul(line + strlen("Used "), nullptr, 10) == kernel->registers &&
               !strstr(line, words) == !kernel->shared_bytes);
   assert_int_equal(kernel->max_threads, strcmp(kernel->name, "bounded") ? 1024 : 128);
   if (!strcmp(kernel->name, "k_1_40000_5")) assert_int_equal(kernel->barriers, 6);
@@ -67,7 +67,7 @@ static void compile_for_no_gpu(void) {
     cupr_image *image, *alone;
     cupr_kernel_info kernels[64];
     size_t count;
-    OK(cupr_compile(NULL, source,
+    OK(cupr_compile(nullptr, source,
                     &(cupr_compile_options){ENVIRONMENT("--ptxas-options=-v"), .architecture = targets[i]}, &image));
     const cupr_image_info info = info_of(image);
     OK(cupr_image_read(info.code, info.bytes, &alone));
@@ -78,18 +78,18 @@ static void compile_for_no_gpu(void) {
     cupr_image_destroy(alone);
   }
   cupr_image *ptx;
-  OK(cupr_compile(NULL, "__global__ void k() {}", &(cupr_compile_options){.architecture = "compute_80"}, &ptx));
+  OK(cupr_compile(nullptr, "__global__ void k() {}", &(cupr_compile_options){.architecture = "compute_80"}, &ptx));
   assert_true(info_of(ptx).format == CUPR_IMAGE_PTX && strstr(info_of(ptx).code, ".target sm_80"));
-  FAILS(CUPR_ERR_UNSUPPORTED, "not a GPU's cubin", cupr_image_kernels(ptx, NULL, 0, &(size_t){0}));
+  FAILS(CUPR_ERR_UNSUPPORTED, "not a GPU's cubin", cupr_image_kernels(ptx, nullptr, 0, &(size_t){}));
   cupr_image_destroy(ptx);
   scratch_file("marked.h", "\xef\xbb\xbf#pragma once\n", 16);
   FAILS(CUPR_ERR_COMPILE, "marked.h starts with a byte-order mark",
-        cupr_compile(NULL, "#include \"marked.h\"",
+        cupr_compile(nullptr, "#include \"marked.h\"",
                      &(cupr_compile_options){.name = scratch_path("k.cu"), .architecture = "sm_80"}, &ptx));
   FAILS(CUPR_ERR_UNSUPPORTED, "does not know that architecture",
-        cupr_compile(NULL, "", &(cupr_compile_options){.architecture = "sm_99"}, &ptx));
-  REFUSED("not an architecture", cupr_compile(NULL, "", &(cupr_compile_options){.architecture = "hopper"}, &ptx));
-  REFUSED("give an architecture", cupr_compile(NULL, "", NULL, &ptx));
+        cupr_compile(nullptr, "", &(cupr_compile_options){.architecture = "sm_99"}, &ptx));
+  REFUSED("not an architecture", cupr_compile(nullptr, "", &(cupr_compile_options){.architecture = "hopper"}, &ptx));
+  REFUSED("give an architecture", cupr_compile(nullptr, "", nullptr, &ptx));
 }
 
 TEST(nvrtc_11_compiles_for_no_gpu_and_its_cubins_are_read) { run_with(11, compile_for_no_gpu); }
@@ -107,7 +107,7 @@ static void choose_outputs(void) {
 
 TEST(a_newer_gpu_gets_ptx_an_older_driver_a_cubin_and_a_dropped_gpu_the_reason) {
   for (int major = 11; major <= 13; major++) path_of(major);
-  in_new_process(choose_outputs, NULL);
+  in_new_process(choose_outputs, nullptr);
 }
 
 static bool second_time;
@@ -115,7 +115,7 @@ static const char *wanted_release;
 
 static void compile_and_see_which(void) {
   cupr_image *image;
-  OK(cupr_compile(NULL, "__global__ void k() {}", &(cupr_compile_options){.architecture = "sm_80"}, &image));
+  OK(cupr_compile(nullptr, "__global__ void k() {}", &(cupr_compile_options){.architecture = "sm_80"}, &image));
   assert_true(info_of(image).cached == second_time && strstr(info_of(image).ptx, wanted_release));
   cupr_image_destroy(image);
 }
@@ -145,7 +145,7 @@ TEST(installing_another_nvrtc_where_it_is_found_first_is_a_miss) {
 
 static void compile_with_the_toolkits_header(void) {
   cupr_image *image;
-  OK(cupr_compile(NULL, "#if __has_include(<newer.h>)\n__global__ void newer() {}\n#endif",
+  OK(cupr_compile(nullptr, "#if __has_include(<newer.h>)\n__global__ void newer() {}\n#endif",
                   &(cupr_compile_options){.architecture = "sm_80"}, &image));
   assert_true(!info_of(image).cached && !strstr(info_of(image).ptx, "newer") == !second_time);
   cupr_image_destroy(image);
@@ -168,8 +168,8 @@ TEST(installing_headers_beside_nvrtc_is_a_miss) {
 
 static void miss_builtins(void) {
   FAILS(CUPR_ERR_UNSUPPORTED, "libnvrtc-builtins.so.11.8",
-        cupr_compile(NULL, "__global__ void k() {}", &(cupr_compile_options){.architecture = "sm_80", .no_cache = true},
-                     &(cupr_image *){0}));
+        cupr_compile(nullptr, "__global__ void k() {}",
+                     &(cupr_compile_options){.architecture = "sm_80", .no_cache = true}, &(cupr_image *){}));
 }
 
 TEST(missing_builtins_are_named) {
@@ -185,7 +185,7 @@ static void use_the_toolkits_headers(void) {
       "__global__ void k(__half *x) { cooperative_groups::this_grid().sync(); *x = __hadd(*x, *x); }";
   for (int pass = 0; pass < 2; pass++) {
     cupr_image *image;
-    OK(cupr_compile(NULL, text, &(cupr_compile_options){.architecture = "sm_90"}, &image));
+    OK(cupr_compile(nullptr, text, &(cupr_compile_options){.architecture = "sm_90"}, &image));
     if (pass) assert_true(info_of(image).cached);
     cupr_image_destroy(image);
   }
@@ -193,21 +193,21 @@ static void use_the_toolkits_headers(void) {
 
 static void compile_the_suites_kernels(void) {
   const char *const texts[] = {(const char[]){
-#include "features.cu.inc"
+#embed "features.cu" suffix(, 0)
                                },
                                (const char[]){
-#include "kernels.cu.inc"
+#embed "kernels.cu" suffix(, 0)
                                },
                                (const char[]){
-#include "launches.cu.inc"
+#embed "launches.cu" suffix(, 0)
                                },
                                (const char[]){
-#include "textures.cu.inc"
+#embed "textures.cu" suffix(, 0)
                                }};
   for (size_t i = 0; i < COUNT_OF(texts); i++) {
     cupr_image *image;
-    OK(cupr_compile(NULL, texts[i], &(cupr_compile_options){ENVIRONMENT("-DLARGE_WORDS=8000"), .architecture = "sm_90"},
-                    &image));
+    OK(cupr_compile(nullptr, texts[i],
+                    &(cupr_compile_options){ENVIRONMENT("-DLARGE_WORDS=8000"), .architecture = "sm_90"}, &image));
     cupr_image_destroy(image);
   }
 }

@@ -6,14 +6,14 @@
 #endif
 
 static const char source[] = {
-#include "hungry.cu.inc"
+#embed "hungry.cu" suffix(, 0)
 };
 
 enum { MOST_KERNELS = 64 };
 
 static cupr_image *hungry_image(void) {
   static cupr_image *image;
-  if (!image) OK(cupr_compile(gpu, source, NULL, &image));
+  if (!image) OK(cupr_compile(gpu, source, nullptr, &image));
   return image;
 }
 
@@ -117,7 +117,7 @@ static void compare_with_calculator(int sm, uint64_t *seed) {
              needs.shared_bytes, options.shared_bytes, got.blocks_per_multiprocessor,
              wanted.activeBlocksPerMultiprocessor);
   assert_false(
-      cudaOccMaxPotentialOccupancyBlockSize(&grid, &best, &device, &function, &state, NULL, options.shared_bytes));
+      cudaOccMaxPotentialOccupancyBlockSize(&grid, &best, &device, &function, &state, nullptr, options.shared_bytes));
   assert_int_equal(cupr_model_best_block(&needs, &options, &got), best ? CUPR_OK : CUPR_ERR_ARGUMENT);
   assert_true(got.block == (unsigned)best && got.blocks_per_multiprocessor == (unsigned)grid);
 }
@@ -149,7 +149,7 @@ TEST(each_limit_is_named) {
   expect_model(32, 256, 57 * KIB, 3, 0.375, "shared_memory");
   expect_model(32, 256, SIZE_MAX, 0, 0, "shared_memory");
   FAILS(CUPR_ERR_UNSUPPORTED, "sm_121",
-        cupr_model_occupancy(&(cupr_kernel_info){.architecture = 35}, 1, NULL, &(cupr_occupancy){0}));
+        cupr_model_occupancy(&(cupr_kernel_info){.architecture = 35}, 1, nullptr, &(cupr_occupancy){}));
 }
 
 static size_t scaled(unsigned block, void *for_a_thread) { return block * *(const size_t *)for_a_thread; }
@@ -166,7 +166,7 @@ TEST(the_best_block_is_the_drivers_with_a_constant_or_a_callback) {
     OK(cupr_kernel_best_block(measured, way, &best));
     OK(cupr_device_push(gpu));
     assert_false(RAW(cuOccupancyMaxPotentialBlockSizeWithFlags)(
-        &grid, &block, cupr_kernel_handle(measured), way->shared_for ? scaled_by_64 : NULL, way->shared_bytes,
+        &grid, &block, cupr_kernel_handle(measured), way->shared_for ? scaled_by_64 : nullptr, way->shared_bytes,
         (int)way->block_limit, way->no_caching_override));
     OK(cupr_device_pop(gpu));
     assert_true(best.block == (unsigned)block && best.grid == (unsigned)grid && best.limited_by != CUPR_LIMIT_OTHER);
@@ -174,27 +174,27 @@ TEST(the_best_block_is_the_drivers_with_a_constant_or_a_callback) {
   }
   assert_int_equal(occupancy_of(measured, 64, 40 * KIB).limited_by, CUPR_LIMIT_SHARED_MEMORY);
   REFUSED("its limit is",
-          cupr_kernel_best_block(measured, &(cupr_occupancy_options){.shared_bytes = MIB}, &(cupr_occupancy){0}));
+          cupr_kernel_best_block(measured, &(cupr_occupancy_options){.shared_bytes = MIB}, &(cupr_occupancy){}));
   REFUSED("not both",
-          cupr_kernel_best_block(measured, &(cupr_occupancy_options){1, scaled, .data = NULL}, &(cupr_occupancy){0}));
-  REFUSED("one thread", cupr_kernel_occupancy(measured, 0, NULL, &(cupr_occupancy){0}));
+          cupr_kernel_best_block(measured, &(cupr_occupancy_options){1, scaled, .data = nullptr}, &(cupr_occupancy){}));
+  REFUSED("one thread", cupr_kernel_occupancy(measured, 0, nullptr, &(cupr_occupancy){}));
 }
 
 TEST(the_available_shared_memory_is_the_most_that_keeps_the_blocks) {
   cupr_kernel *const measured = hungry("k_27_100_1");
   size_t bytes;
   for (unsigned blocks = 1; blocks <= 6; blocks++) {
-    OK(cupr_kernel_available_shared(measured, 128, blocks, NULL, &bytes));
+    OK(cupr_kernel_available_shared(measured, 128, blocks, nullptr, &bytes));
     assert_true(occupancy_of(measured, 128, bytes).blocks_per_multiprocessor >= blocks);
     assert_true(occupancy_of(measured, 128, bytes + 1).blocks_per_multiprocessor < blocks);
   }
-  REFUSED("do not fit", cupr_kernel_available_shared(measured, 1024, 3, NULL, &bytes));
+  REFUSED("do not fit", cupr_kernel_available_shared(measured, 1024, 3, nullptr, &bytes));
 }
 
 static void expect_best_block_launches(cupr_kernel *measured, unsigned most) {
   cupr_occupancy best;
   void *const data = device_block(stream, KIB);
-  OK(cupr_kernel_best_block(measured, NULL, &best));
+  OK(cupr_kernel_best_block(measured, nullptr, &best));
   assert_in_range(best.block, 1, most);
   assert_false(occupancy_of(measured, 1024, 0).blocks_per_multiprocessor && most < 1024);
   OK(CUPR_LAUNCH(stream, measured, CUPR_GRID(1, best.block), data));

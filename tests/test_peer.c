@@ -11,9 +11,9 @@ static cupr_peer_info link_to(const cupr_device *other) {
 
 static cupr_stream *stream_on_a_gpu(bool reachable) {
   cupr_device *other;
-  cupr_stream *made = NULL;
+  cupr_stream *made = nullptr;
   for (int ordinal = 1; !made && cupr_device_get(ordinal, &other) == CUPR_OK; ordinal++)
-    if (link_to(other).reachable == reachable) OK(cupr_stream_create(other, NULL, &made));
+    if (link_to(other).reachable == reachable) OK(cupr_stream_create(other, nullptr, &made));
   SKIP_UNLESS(made, reachable ? "needs two GPUs with peer access" : "needs two GPUs without peer access");
   return made;
 }
@@ -46,7 +46,7 @@ TEST(a_kernel_reaches_a_block_of_a_peers_pool) {
   cupr_stream *const far = stream_on_a_gpu(true);
   cupr_pool *pool;
   void *block;
-  OK(cupr_pool_create(cupr_stream_device(far), NULL, &pool));
+  OK(cupr_pool_create(cupr_stream_device(far), nullptr, &pool));
   OK(cupr_peer_enable(gpu, cupr_stream_device(far)));
   REFUSED("on a stream of GPU 0", cupr_pool_alloc(stream, pool, KIB, &block));
   OK(cupr_pool_alloc(far, pool, KIB, &block));

@@ -60,7 +60,7 @@ TEST(boxes_go_from_every_kind_to_every_kind_and_leave_the_gaps) { copy_between_a
 
 TEST(boxes_go_between_gpus) {
   cupr_stream *other;
-  OK(cupr_stream_create(second_gpu(), NULL, &other));
+  OK(cupr_stream_create(second_gpu(), nullptr, &other));
   copy_between_all_kinds(other);
   cupr_stream_destroy(other);
 }
@@ -129,7 +129,7 @@ TEST(boxes_are_captured_and_replayed) {
   char *const pinned = pinned_block(stream, 16), *const device = device_block(stream, 16), pageable[8];
   cupr_graph *graph;
   cupr_replay *replay;
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(cupr_fill_2d(stream, device, 4, "-", 1, 3, 2));
   OK(cupr_copy_2d(stream, device + 1, 4, pinned, 0, 1, 2));
   FAILS(CUPR_ERR_CAPTURE, "pageable", cupr_copy_2d(stream, pageable, 0, device, 4, 3, 2));
@@ -141,7 +141,7 @@ TEST(boxes_are_captured_and_replayed) {
   expect_contents(stream, pinned + 8, "-a--b-", 6);
   cupr_graph_destroy(graph);
 
-  OK(cupr_replay_create(stream, NULL, &replay));
+  OK(cupr_replay_create(stream, nullptr, &replay));
   for (char pass = 'a'; pass != 'g'; pass++) {
     OK(cupr_replay_begin(replay));
     OK(cupr_fill(stream, device, ".", 1, 8));
@@ -158,20 +158,20 @@ TEST(boxes_are_captured_and_replayed) {
 TEST(mistaken_boxes_are_refused_and_interleaved_ones_are_not) {
   char *image;
   size_t pitch;
-  OK(cupr_alloc_pitched(stream, 100, 4, NULL, (void **)&image, &pitch));
+  OK(cupr_alloc_pitched(stream, 100, 4, nullptr, (void **)&image, &pitch));
   assert_true(pitch == 512 && (uintptr_t)image % 512 == 0);
   OK(cupr_fill_2d(stream, image, pitch, "l", 1, 50, 4));
   OK(cupr_copy_2d(stream, image + 50, pitch, image, pitch, 50, 4));
   expect_bytes(stream, image + 3 * pitch, 'l', 100);
   OK(cupr_copy_2d(stream, image, pitch, image, pitch, 50, 4));
-  OK(cupr_copy_2d(stream, NULL, 0, NULL, 0, 50, 0));
+  OK(cupr_copy_2d(stream, nullptr, 0, nullptr, 0, 50, 0));
   REFUSED("overlap", cupr_copy_2d(stream, image + 49, pitch, image, pitch, 50, 4));
   REFUSED("overlap", cupr_copy_2d(stream, image + 1024, 100, image, pitch, 50, 3));
   REFUSED("pitch of only 49", cupr_copy_2d(stream, image, 49, image + KIB, 0, 50, 2));
   REFUSED("slice pitch", cupr_fill_3d(stream, image, (cupr_pitch){10, 14}, "x", 1, 5, 2, 2));
   REFUSED("past the end", cupr_fill_2d(stream, image, pitch, "x", 1, 1, 5));
   REFUSED("overflowed", cupr_copy_2d(stream, image, (size_t)-512, image, 0, 50, 4));
-  REFUSED("overflow", cupr_alloc_pitched(stream, MIB, SIZE_MAX / 4, NULL, &(void *){0}, &pitch));
+  REFUSED("overflow", cupr_alloc_pitched(stream, MIB, SIZE_MAX / 4, nullptr, &(void *){}, &pitch));
   expect_bytes(stream, image, 'l', 100);
   cupr_free(stream, image);
 }

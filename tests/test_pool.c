@@ -21,7 +21,7 @@ static cupr_pool_stats figures(const cupr_pool *pool) {
 }
 
 TEST(a_pool_keeps_its_memory_until_a_trim) {
-  cupr_pool *const pool = new_pool(NULL);
+  cupr_pool *const pool = new_pool(nullptr);
   unsigned char *const block = take(stream, pool, 5 * MIB);
   assert_null(take(stream, pool, 0));
   fill_bytes(stream, block, 1, 5 * MIB);
@@ -38,7 +38,7 @@ TEST(a_pool_keeps_its_memory_until_a_trim) {
 }
 
 TEST(another_streams_use_follows_the_allocation_and_precedes_the_free) {
-  cupr_pool *const pool = new_pool(NULL);
+  cupr_pool *const pool = new_pool(nullptr);
   cupr_stream *const other = new_stream();
   unsigned char *const out = pinned_block(stream, KIB);
   stall(stream);
@@ -52,7 +52,7 @@ TEST(another_streams_use_follows_the_allocation_and_precedes_the_free) {
   unsigned char *const next = take(stream, pool, KIB);
   fill_bytes(stream, next, 8, KIB);
   cupr_pool_destroy(pool);
-  OK(cupr_stream_done(stream, &(bool){0}));
+  OK(cupr_stream_done(stream, &(bool){}));
   gate_open(closed);
   expect_bytes(stream, next, 8, KIB);
   expect_bytes(other, out, 7, KIB);
@@ -65,9 +65,9 @@ TEST(a_capture_keeps_a_block_of_the_default_pool) {
   cupr_pool *pool;
   cupr_graph *graph;
   unsigned *const count = new_counter();
-  OK(cupr_pool_borrow(gpu, NULL, &pool));
+  OK(cupr_pool_borrow(gpu, nullptr, &pool));
   assert_non_null(cupr_pool_handle(pool));
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   unsigned char *const block = take(stream, pool, sizeof *count);
   OK(cupr_copy(stream, block, count, sizeof *count));
   count_up(stream, block, 2);
@@ -86,7 +86,7 @@ TEST(a_pool_stops_at_its_limit) {
   NEEDS_CUDA(12020);
   cupr_pool *const pool = new_pool(&(cupr_pool_options){.most_bytes = 64 * MIB});
   cupr_free(stream, take(stream, pool, 32 * MIB));
-  FAILS(CUPR_ERR_OUT_OF_MEMORY, "whose limit is", cupr_pool_alloc(stream, pool, 200 * MIB, &(void *){0}));
+  FAILS(CUPR_ERR_OUT_OF_MEMORY, "whose limit is", cupr_pool_alloc(stream, pool, 200 * MIB, &(void *){}));
   cupr_pool_destroy(pool);
 }
 
@@ -95,16 +95,16 @@ TEST(a_driver_or_gpu_without_pools_says_so) {
   cupr_pool *pool;
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0);
   FAILS(CUPR_ERR_UNSUPPORTED, cuda_version() < 11020 ? "CUDA 11.2" : "needs memory pools",
-        cupr_pool_create(gpu, NULL, &pool));
+        cupr_pool_create(gpu, nullptr, &pool));
   sim->set_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, -1);
 }
 
 TEST(a_pools_work_spares_a_capture_on_another_stream) {
-  cupr_pool *const pool = new_pool(NULL);
+  cupr_pool *const pool = new_pool(nullptr);
   cupr_stream *const other = new_stream();
   cupr_graph *graph;
   void *block;
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(cupr_pool_alloc(other, pool, KIB, &block));
   OK(cupr_free(other, block));
   OK(cupr_capture_end(stream, &graph));

@@ -57,7 +57,7 @@ static void turn_to_the_simulator(void) {
   int count;
   cupr_driver_info info;
   cupr_function function;
-  FAILS(CUPR_ERR_NO_DRIVER, NULL, cupr_device_count(&count));
+  FAILS(CUPR_ERR_NO_DRIVER, nullptr, cupr_device_count(&count));
   REFUSED("max_cuda", cupr_configure(&(cupr_settings){.max_cuda = "x"}));
   OK(cupr_configure(&(cupr_settings){.driver = "sim", .sim_devices = 3, .sim_cuda = "11.8.0"}));
   OK(cupr_device_count(&count));
@@ -92,7 +92,7 @@ TEST(with_no_compiler_the_message_gives_the_cure) {
 static void round_trip(cupr_device *device, size_t bytes) {
   unsigned char *const source = random_bytes(bytes, 1);
   cupr_stream_destroy(stream);
-  OK(cupr_stream_create(device, NULL, &stream));
+  OK(cupr_stream_create(device, nullptr, &stream));
   void *const block = device_block(stream, bytes);
   OK(cupr_copy(stream, block, source, bytes));
   expect_contents(stream, block, source, bytes);
@@ -164,13 +164,13 @@ static void start_workers_on_first_need(void) {
 TEST(copies_are_right_with_whatever_threads_and_pinned_memory_there_are) {
   in_new_process(copy_alone, ENVIRONMENT("CUPRUM_COPY_THREADS=0"));
   in_new_process(copy_alone, ENVIRONMENT("CUPRUM_COPY_THREADS=1"));
-  in_new_process(copy_on_one_cpu, NULL);
+  in_new_process(copy_on_one_cpu, nullptr);
   in_new_process(start_workers_on_first_need, ENVIRONMENT("CUPRUM_COPY_THREADS=2"));
   in_new_process(copy_with_no_pinned_memory, ENVIRONMENT("CUPRUM_DRIVER=sim"));
 }
 
 static void allocate_uncached(void) {
-  test_begin(NULL);
+  test_begin(nullptr);
   for (int i = 0; i < 100; i++) {
     void *const block = device_block(stream, 1000);
     CUdeviceptr base;
@@ -184,7 +184,7 @@ static void allocate_uncached(void) {
     OK(cupr_free(stream, block));
   }
   assert_true(statistics(CUPR_MEMORY_DEVICE).held_bytes < 60000);
-  test_end(NULL);
+  test_end(nullptr);
 }
 
 TEST(with_the_cache_off_each_block_is_a_driver_allocation) {
@@ -192,7 +192,7 @@ TEST(with_the_cache_off_each_block_is_a_driver_allocation) {
 }
 
 static void fault_on_an_address(void) {
-  test_begin(NULL);
+  test_begin(nullptr);
   const uintptr_t address = getenv("WILD") ? 8 : (uintptr_t)device_block(stream, 64) + 1;
   OK(CUPR_LAUNCH(stream, kernel("add"), CUPR_GRID(1, 1), address, 1, 1));
   FAILS(CUPR_ERR_DEVICE_LOST, getenv("WILD") ? "illegal address" : "misaligned", cupr_stream_sync(stream));
@@ -202,7 +202,7 @@ TEST(a_wild_or_misaligned_access_is_the_gpus_fault_and_not_the_processs) {
   NOT_SANITIZED("a fault on purpose is an error");
   SKIP_UNLESS(!dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"), "a sanitizer reports these itself");
   in_new_process(fault_on_an_address, ENVIRONMENT("WILD=1"));
-  in_new_process(fault_on_an_address, NULL);
+  in_new_process(fault_on_an_address, nullptr);
 }
 
 static int run_example(const char *before, const char *arguments, const char *words) {
@@ -245,9 +245,9 @@ static cupr_capture_mode first_mode;
 static void allocate_first_in_a_capture(void) {
   cupr_graph *graph;
   OK(cupr_device_get(0, &gpu));
-  OK(cupr_stream_create(gpu, NULL, &stream));
+  OK(cupr_stream_create(gpu, nullptr, &stream));
   if (cuda_version() < 10010) {
-    FAILS(CUPR_ERR_UNSUPPORTED, "10.1", cupr_capture_begin(stream, NULL));
+    FAILS(CUPR_ERR_UNSUPPORTED, "10.1", cupr_capture_begin(stream, nullptr));
     return;
   }
   OK(cupr_capture_begin(stream, &(cupr_capture_options){.mode = first_mode}));
@@ -266,7 +266,7 @@ static void allocate_first_in_a_capture(void) {
 TEST(the_first_allocation_may_be_inside_a_capture) {
   for (int mode = CUPR_CAPTURE_GLOBAL; mode <= CUPR_CAPTURE_RELAXED; mode++) {
     first_mode = (cupr_capture_mode)mode;
-    in_new_process(allocate_first_in_a_capture, NULL);
+    in_new_process(allocate_first_in_a_capture, nullptr);
   }
 }
 

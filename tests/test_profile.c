@@ -11,14 +11,14 @@ TEST(a_profiler_sees_ranges_marks_and_names) {
   assert_false(setenv("NVTX_INJECTION64_PATH", tool, 1));
   cupr_event *const event = new_event(false);
   cupr_range_push("outer", 0x12ab34);
-  const uint64_t range = cupr_range_start(NULL, 0);
+  const uint64_t range = cupr_range_start(nullptr, 0);
   cupr_mark("100% %s", 1);
   cupr_range_pop();
   cupr_range_end(range);
   cupr_device_set_name(gpu, "first");
   cupr_stream_set_name(stream, "uploads");
-  cupr_event_set_name(event, NULL);
-  cupr_stream_set_name(NULL, "nothing");
+  cupr_event_set_name(event, nullptr);
+  cupr_stream_set_name(nullptr, "nothing");
   char wanted[256];
   snprintf(wanted, sizeof wanted,
            "push 'outer' ff12ab34\nstart '' 0\nmark '100%% %%s' ff000001\npop\nend 42\ndevice 0 'first'\n%p "
@@ -36,7 +36,7 @@ TEST(a_named_stream_still_replays) {
   cupr_replay *replay;
   cupr_replay_stats stats;
   cupr_stream_set_name(stream, "loop");
-  OK(cupr_replay_create(stream, NULL, &replay));
+  OK(cupr_replay_create(stream, nullptr, &replay));
   for (int pass = 0; pass < 3; pass++) {
     OK(cupr_replay_begin(replay));
     count_up(stream, counter, 1);
@@ -53,7 +53,7 @@ TEST(start_and_stop_reach_the_driver) {
   assert_true(!sim || (sim->calls("cuProfilerStart") == 1 && !sim->calls("cuProfilerStop")));
   OK(cupr_profiler_stop(gpu));
   assert_true(!sim || sim->calls("cuProfilerStop") == 1);
-  REFUSED("`device` is NULL", cupr_profiler_start(NULL));
+  REFUSED("`device` is NULL", cupr_profiler_start(nullptr));
 }
 
 RUN_TESTS(CASE(a_profiler_sees_ranges_marks_and_names), CASE(a_named_stream_still_replays),

@@ -57,7 +57,7 @@ static void free_buffer(program *p, size_t on, size_t index) {
   if (index < LASTING || !p->memory[index]) return;
   enter(p, on);
   RUN(p, cupr_free(p->streams[on], p->memory[index]));
-  p->memory[index] = NULL;
+  p->memory[index] = nullptr;
 }
 
 static void launch_mix(program *p, cupr_stream *on, size_t to, size_t from, size_t offset, unsigned count) {
@@ -70,7 +70,7 @@ static void launch_mix(program *p, cupr_stream *on, size_t to, size_t from, size
     OK(cupr_memory_use(on, source));
     OK(cupr_device_push(gpu));
     assert_int_equal(RAW(cuLaunchKernel)(cupr_kernel_handle(mix), blocks, 1, 1, 8, 1, 1, 0, cupr_stream_handle(on),
-                                         (void *[]){&target, &source, &count, &salt}, NULL),
+                                         (void *[]){&target, &source, &count, &salt}, nullptr),
                      0);
     OK(cupr_device_pop(gpu));
   } else {
@@ -146,7 +146,7 @@ static void pass(program *p, uint64_t shape, uint64_t values) {
 }
 
 static void captured_pass(program *p, cupr_graph **graph, uint64_t shape, uint64_t values) {
-  cupr_graph *newer = NULL;
+  cupr_graph *newer = nullptr;
   OK(cupr_capture_begin(p->streams[0], &(cupr_capture_options){.mode = (cupr_capture_mode)(values % 3)}));
   pass(p, shape, values);
   OK(cupr_capture_end(p->streams[0], *graph ? &newer : graph));
@@ -163,12 +163,12 @@ static void captured_pass(program *p, cupr_graph **graph, uint64_t shape, uint64
 static cupr_replay_stats run(mode how, uint64_t seed, size_t shapes) {
   program p = {.mode = how, .stream_count = 1 + seed % MOST_STREAMS, .steady = seed % 2};
   cupr_replay *replay;
-  cupr_graph *graph = NULL;
+  cupr_graph *graph = nullptr;
   cupr_replay_stats stats;
   if (sim) sim->seed(seed);
-  for (size_t i = 0; i < p.stream_count; i++) OK(cupr_stream_create(gpu, NULL, &p.streams[i]));
+  for (size_t i = 0; i < p.stream_count; i++) OK(cupr_stream_create(gpu, nullptr, &p.streams[i]));
   if (how == REPLAYED_WITH_FOREIGN_WORK) cupr_stream_handle(p.streams[0]);
-  OK(cupr_event_create(gpu, NULL, &p.event));
+  OK(cupr_event_create(gpu, nullptr, &p.event));
   OK(cupr_replay_create(p.streams[0], &(cupr_replay_options){.foreign_work = how == REPLAYED_WITH_FOREIGN_WORK},
                         &replay));
   for (size_t i = 0; i < LASTING; i++) {

@@ -80,10 +80,7 @@ TEST(a_replayed_pass_makes_no_launch_call) {
 
 static void note_value(void *counter) { ((unsigned *)counter)[1] = ((unsigned *)counter)[0]; }
 
-static void *sync_device(void *unused) {
-  (void)unused;
-  return (void *)(uintptr_t)cupr_device_sync(gpu);
-}
+static void *sync_device(void *) { return (void *)(uintptr_t)cupr_device_sync(gpu); }
 
 /* Each gives what it sees of the counter. */
 static unsigned observe(int way, cupr_stream *on, unsigned *counter) {
@@ -104,7 +101,7 @@ static unsigned observe(int way, cupr_stream *on, unsigned *counter) {
     while (!done) OK(cupr_stream_done(on, &done));
     break;
   case 6: OK(cupr_release(device_block(other, 1))); break;
-  case 7: assert_true(!pthread_create(&thread, NULL, sync_device, NULL) && !pthread_join(thread, NULL)); break;
+  case 7: assert_true(!pthread_create(&thread, nullptr, sync_device, nullptr) && !pthread_join(thread, nullptr)); break;
   default:
     OK(cupr_device_push(gpu));
     assert_int_equal(RAW(cuStreamSynchronize)(cupr_stream_handle(on)), 0);
@@ -175,7 +172,7 @@ TEST(a_new_kernel_at_a_dead_ones_address_is_not_mistaken_for_it) {
     cupr_module *module;
     cupr_kernel *bump;
     snprintf(source, sizeof source, "__global__ void bump(unsigned *total) { *total += %d; }", version);
-    OK(cupr_module_compile(gpu, source, NULL, &module));
+    OK(cupr_module_compile(gpu, source, nullptr, &module));
     OK(cupr_module_kernel(module, "bump", &bump));
     for (int pass = 0; pass < 3; pass++) {
       OK(cupr_replay_begin(replay));
@@ -199,9 +196,9 @@ TEST(a_region_that_cannot_replay_runs_plainly_and_says_why) {
   cupr_replay *const outer = new_replay(stream, false);
   for (size_t i = 0; i < COUNT_OF(reasons); i++) {
     cupr_replay *const replay = new_replay(streams[i], false);
-    cupr_graph *graph = NULL;
+    cupr_graph *graph = nullptr;
     if (i >= 2) OK(cupr_replay_begin(outer));
-    if (i == 3) OK(cupr_capture_begin(stream, NULL));
+    if (i == 3) OK(cupr_capture_begin(stream, nullptr));
     for (int pass = 0; pass < 3; pass++) run_pass(replay, streams[i], total, 2, 1);
     if (i == 3) OK(cupr_capture_end(stream, &graph));
     if (i == 3) OK(cupr_graph_launch(stream, graph));
@@ -222,7 +219,7 @@ TEST(destroying_the_stream_inside_a_region_sends_its_work) {
   unsigned *const total = new_counter();
   for (unsigned foreign = 0; foreign < 2; foreign++) {
     cupr_stream *doomed;
-    OK(cupr_stream_create(gpu, NULL, &doomed));
+    OK(cupr_stream_create(gpu, nullptr, &doomed));
     if (foreign) cupr_stream_handle(doomed);
     cupr_replay *const replay = new_replay(doomed, foreign);
     for (int pass = 0; pass < 3; pass++) run_pass(replay, doomed, total, 2, 1);
@@ -276,8 +273,8 @@ TEST(foreign_work_replays_and_a_call_that_cannot_be_captured_is_reported) {
   for (unsigned pass = 0; pass < 6; pass++) {
     OK(cupr_replay_begin(replay));
     assert_int_equal(RAW(cuMemsetD32Async)((uintptr_t)total, pass, 1, handle), 0);
-    assert_true(!pthread_create(&thread, NULL, sync_device, NULL) &&
-                !pthread_join(thread, NULL)); /* spares the capture */
+    assert_true(!pthread_create(&thread, nullptr, sync_device, nullptr) &&
+                !pthread_join(thread, nullptr)); /* spares the capture */
     count_up(stream, total, 10);
     OK(cupr_replay_end(replay));
     expect_count(total, pass + 10);
@@ -295,7 +292,7 @@ TEST(foreign_work_replays_and_a_call_that_cannot_be_captured_is_reported) {
 static atomic_bool stop_syncing;
 
 static void *keep_syncing(void *failed) {
-  while (!stop_syncing && !failed) failed = sync_device(NULL);
+  while (!stop_syncing && !failed) failed = sync_device(nullptr);
   return failed;
 }
 
@@ -305,7 +302,7 @@ TEST(another_threads_device_syncs_never_lose_a_captured_pass) {
   void *failed;
   cupr_status status = CUPR_OK;
   cupr_stream_handle(stream);
-  assert_int_equal(pthread_create(&thread, NULL, keep_syncing, NULL), 0);
+  assert_int_equal(pthread_create(&thread, nullptr, keep_syncing, nullptr), 0);
   for (int loop = 0; loop < 200; loop++) {
     cupr_replay *const replay = new_replay(stream, true);
     for (int pass = 0; pass < 10 && !status; pass++)
@@ -323,7 +320,7 @@ TEST(another_threads_device_syncs_never_lose_a_captured_pass) {
 
 /* How many of 5000 passes replay, on a clock that we make up. */
 static unsigned paced(uint64_t replayed_ns, uint64_t plain_ns, bool suspect, bool wasted) {
-  pacing state = {0};
+  pacing state = {};
   unsigned replayed = 0;
   for (uint64_t pass = 0, clock = 1; pass < 5000; pass++) {
     const bool replays = pacing_begin(&state, clock) == PACE_REPLAY;
@@ -390,12 +387,12 @@ TEST(numbers_that_are_read_back_in_a_region_are_right_and_need_no_dma) {
   cupr_replay *replays[4];
   for (size_t i = 0; i < COUNT_OF(replays); i++) replays[i] = new_replay(stream, false);
   cupr_module *module;
-  OK(cupr_module_compile(gpu, "__global__ void nothing() {}", NULL, &module));
+  OK(cupr_module_compile(gpu, "__global__ void nothing() {}", nullptr, &module));
   cupr_module_destroy(module);
   const uint64_t copies = sim ? sim->calls("cuMemcpyDtoHAsync_v2") : 0;
   for (unsigned pass = 1; pass <= 10 * COUNT_OF(replays); pass++) {
     cupr_replay *const replay = replays[(pass - 1) / 10];
-    unsigned char seen[9] = {0}, wanted[9] = {0};
+    unsigned char seen[9] = {}, wanted[9] = {};
     const size_t skipped = pass % 4, bytes = 4 + pass % 5;
     memcpy(wanted + skipped, &pass, sizeof pass);
     OK(cupr_replay_begin(replay));

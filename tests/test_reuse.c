@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-static const size_t BYTES = 64 * KIB;
+constexpr size_t BYTES = 64 * KIB;
 
 static void expect_after_all_work(const void *block, unsigned char value, size_t bytes) {
   OK(cupr_device_sync(gpu));
@@ -89,7 +89,7 @@ TEST(a_reused_block_makes_its_first_use_on_another_stream_wait) {
 TEST(an_event_that_already_orders_the_streams_adds_no_second_wait) {
   cupr_stream *const consumer = new_stream();
   cupr_event *ready;
-  OK(cupr_event_create(gpu, NULL, &ready));
+  OK(cupr_event_create(gpu, nullptr, &ready));
   stall(stream);
   cupr_free(stream, device_block(stream, BYTES));
   void *const block = device_block(stream, BYTES);
@@ -110,7 +110,7 @@ TEST(freeing_and_allocating_count_as_uses_of_other_codes_work) {
   for (int free_elsewhere = 0; free_elsewhere < 2; free_elsewhere++) {
     cupr_stream *const raw = new_stream(), *const first = new_stream();
     cupr_event *opened;
-    OK(cupr_event_create(gpu, NULL, &opened));
+    OK(cupr_event_create(gpu, nullptr, &opened));
     void *const block = device_block(free_elsewhere ? raw : first, BYTES);
     gate *const held = gate_close(stream);
     OK(cupr_event_record(opened, stream));
@@ -128,8 +128,8 @@ TEST(a_new_stream_inherits_nothing_from_a_destroyed_one_with_its_handle) {
   NOT_SANITIZED("destroying a stream waits for it");
   for (int borrowed = 0; borrowed < 2; borrowed++) {
     cupr_stream *owner, *wrapper;
-    OK(cupr_stream_create(gpu, NULL, &owner));
-    OK(cupr_stream_borrow(gpu, borrowed ? cupr_stream_handle(owner) : NULL, &wrapper));
+    OK(cupr_stream_create(gpu, nullptr, &owner));
+    OK(cupr_stream_borrow(gpu, borrowed ? cupr_stream_handle(owner) : nullptr, &wrapper));
     cupr_stream *const user = borrowed ? wrapper : owner;
     void *const block = device_block(user, BYTES);
     gate *const held = gate_close(user);
@@ -143,7 +143,7 @@ TEST(a_new_stream_inherits_nothing_from_a_destroyed_one_with_its_handle) {
 
 TEST(a_destroyed_streams_memory_comes_back_without_a_device_sync) {
   cupr_stream *doomed;
-  OK(cupr_stream_create(gpu, NULL, &doomed));
+  OK(cupr_stream_create(gpu, nullptr, &doomed));
   void *const block = device_block(doomed, BYTES);
   stall(doomed);
   fill_bytes(doomed, block, 1, BYTES);
@@ -169,7 +169,7 @@ TEST(each_threads_per_thread_stream_is_a_stream_of_its_own) {
   void *theirs;
   cupr_stream *own;
   pthread_t thread;
-  assert_int_equal(pthread_create(&thread, NULL, free_behind_a_gate, &held), 0);
+  assert_int_equal(pthread_create(&thread, nullptr, free_behind_a_gate, &held), 0);
   pthread_join(thread, &theirs);
   OK(cupr_stream_borrow(gpu, CU_STREAM_PER_THREAD, &own));
   expect_safe_reuse(held, own, stream);
@@ -268,10 +268,10 @@ TEST(a_block_a_stream_a_module_and_an_event_are_released_in_any_order) {
     cupr_kernel *count;
     cupr_event *event;
     const unsigned before = *total;
-    OK(cupr_stream_create(gpu, NULL, &own));
-    OK(cupr_module_compile(gpu, source, NULL, &module));
+    OK(cupr_stream_create(gpu, nullptr, &own));
+    OK(cupr_module_compile(gpu, source, nullptr, &module));
     OK(cupr_module_kernel(module, "count", &count));
-    OK(cupr_event_create(gpu, NULL, &event));
+    OK(cupr_event_create(gpu, nullptr, &event));
     void *const scratch = device_block(own, MIB);
     gate *const held = gate_close(own);
     OK(CUPR_LAUNCH(own, count, CUPR_GRID(1, 1), scratch, total));

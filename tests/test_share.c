@@ -15,7 +15,7 @@ static void tell(const void *message, size_t bytes) {
 }
 static void hear(void *message, size_t bytes) { assert_int_equal(recv(channel, message, bytes, MSG_WAITALL), bytes); }
 static void signal_other(void) { tell("", 1); }
-static void await_other(void) { hear(&(char){0}, 1); }
+static void await_other(void) { hear(&(char){}, 1); }
 
 /* All that the guest can map: the driver's whole allocation. */
 static void expect_nothing_else_in_sight(const unsigned char *block) {
@@ -41,9 +41,9 @@ static void be_the_guest(void) {
   hear(tickets, sizeof tickets);
   OK(cupr_memory_import(gpu, &tickets[0], &block, &bytes));
   assert_int_equal(bytes, BYTES);
-  REFUSED("already", cupr_memory_import(gpu, &tickets[0], &(void *){0}, NULL));
+  REFUSED("already", cupr_memory_import(gpu, &tickets[0], &(void *){}, nullptr));
   cupr_free(stream, block);
-  OK(cupr_memory_import(gpu, &tickets[0], &block, NULL));
+  OK(cupr_memory_import(gpu, &tickets[0], &block, nullptr));
   assert_int_equal(statistics(CUPR_MEMORY_DEVICE).held_bytes, 0);
   OK(cupr_event_import(gpu, &tickets[1], &filled));
   OK(cupr_event_import(gpu, &tickets[2], &answered));
@@ -69,22 +69,22 @@ __attribute__((constructor)) static void run_as_guest(void) {
   if (!getenv("CUPRUM_TEST_GUEST")) return;
   alarm(GUEST_SECONDS);
   setenv("CMOCKA_TEST_ABORT", "1", 1);
-  test_begin(NULL);
+  test_begin(nullptr);
   be_the_guest();
-  exit(test_end(NULL));
+  exit(test_end(nullptr));
 }
 
 static pid_t start_guest(void) {
   int ends[2];
   pid_t guest;
   const char *const command[] = {"sh", "-c", "exec $CUPRUM_TEST_EMULATOR \"$0\" --guest", built_path("test_share"),
-                                 NULL};
+                                 nullptr};
   posix_spawn_file_actions_t actions;
   assert_false(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], CHANNEL);
   setenv("CUPRUM_TEST_GUEST", "1", 1);
-  assert_false(posix_spawn(&guest, "/bin/sh", &actions, NULL, (char *const *)(uintptr_t)command, environ));
+  assert_false(posix_spawn(&guest, "/bin/sh", &actions, nullptr, (char *const *)(uintptr_t)command, environ));
   unsetenv("CUPRUM_TEST_GUEST");
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
@@ -102,11 +102,11 @@ static cupr_event *shareable_event(cupr_ticket *ticket) {
 TEST(two_processes_take_turns_on_a_block_and_see_no_other_bytes) {
   cupr_ticket tickets[3];
   void *secret, *block, *neighbour;
-  OK(cupr_alloc_dedicated(gpu, 2 * MIB, NULL, &secret));
+  OK(cupr_alloc_dedicated(gpu, 2 * MIB, nullptr, &secret));
   fill_bytes(stream, secret, 0x5e, 2 * MIB);
   OK(cupr_release(secret));
   OK(cupr_alloc(stream, BYTES, &SHAREABLE, &block));
-  OK(cupr_alloc_dedicated(gpu, BYTES, NULL, &neighbour));
+  OK(cupr_alloc_dedicated(gpu, BYTES, nullptr, &neighbour));
   fill_bytes(stream, neighbour, 0x5e, BYTES);
   OK(cupr_memory_export(block, &tickets[0]));
   cupr_event *const filled = shareable_event(&tickets[1]), *const answered = shareable_event(&tickets[2]);
@@ -144,14 +144,14 @@ TEST(mistaken_exports_and_tickets_are_refused) {
           cupr_alloc(stream, 1, &(cupr_memory_options){CUPR_MEMORY_PINNED, .shareable = true}, &memory));
   REFUSED("timing", cupr_event_create(gpu, &(cupr_event_options){.timing = true, .shareable = true}, &event));
   OK(cupr_memory_export(block, &ticket));
-  REFUSED("own", cupr_memory_import(gpu, &ticket, &memory, NULL));
-  REFUSED("for an event", cupr_memory_import(gpu, &of_event, &memory, NULL));
+  REFUSED("own", cupr_memory_import(gpu, &ticket, &memory, nullptr));
+  REFUSED("for an event", cupr_memory_import(gpu, &of_event, &memory, nullptr));
   REFUSED("for memory", cupr_event_import(gpu, &ticket, &event));
-  REFUSED("damaged", cupr_memory_import(gpu, &(cupr_ticket){{0}}, &memory, NULL));
+  REFUSED("damaged", cupr_memory_import(gpu, &(cupr_ticket){{0}}, &memory, nullptr));
   ticket.bytes[70] ^= 1;
-  REFUSED("damaged", cupr_memory_import(gpu, &ticket, &memory, NULL));
+  REFUSED("damaged", cupr_memory_import(gpu, &ticket, &memory, nullptr));
   if (cuda_version() >= 10010) {
-    OK(cupr_capture_begin(stream, NULL));
+    OK(cupr_capture_begin(stream, nullptr));
     FAILS(CUPR_ERR_CAPTURE, "processes share", cupr_event_record(shared, stream));
     FAILS(CUPR_ERR_CAPTURE, "processes share", cupr_stream_wait(stream, shared));
     cupr_capture_abort(stream);
@@ -167,7 +167,7 @@ TEST(a_dma_buf_covers_the_block) {
   int descriptor, supported = 0;
   size_t offset;
   OK(cupr_alloc_dedicated(gpu, BYTES, &SHAREABLE, &block));
-  const cupr_status status = cupr_memory_export_dma_buf(block, NULL, &descriptor, &offset);
+  const cupr_status status = cupr_memory_export_dma_buf(block, nullptr, &descriptor, &offset);
   if (cuda_version() >= 11070) OK(cupr_device_attribute(gpu, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, &supported));
   if (!supported) FAILS(CUPR_ERR_UNSUPPORTED, "needs", status);
   OK(cupr_release(block));

@@ -4,7 +4,7 @@
 #include "os/pages.h"
 
 static const char source[] = {
-#include "features.cu.inc"
+#embed "features.cu" suffix(, 0)
 };
 
 enum { THREADS = 80, FEATURES = 12 }; /* the last warp is not full */
@@ -12,7 +12,7 @@ enum { THREADS = 80, FEATURES = 12 }; /* the last warp is not full */
 static cupr_kernel *feature_kernel(const char *name) {
   static cupr_module *module;
   cupr_kernel *found;
-  if (!module) OK(cupr_module_compile(gpu, source, NULL, &module));
+  if (!module) OK(cupr_module_compile(gpu, source, nullptr, &module));
   OK(cupr_module_kernel(module, name, &found));
   return found;
 }
@@ -107,8 +107,8 @@ TEST(the_nth_call_fails_on_order) {
   sim->fail_calls("cuEventCreate", 2, 1, CUDA_ERROR_UNKNOWN);
   cupr_event *event;
   for (int call = 1; call <= 3; call++) {
-    FAILS(call == 2 ? CUPR_ERR_DRIVER : CUPR_OK, call == 2 ? "CUDA_ERROR_UNKNOWN, 999" : NULL,
-          cupr_event_create(gpu, NULL, &event));
+    FAILS(call == 2 ? CUPR_ERR_DRIVER : CUPR_OK, call == 2 ? "CUDA_ERROR_UNKNOWN, 999" : nullptr,
+          cupr_event_create(gpu, nullptr, &event));
     cupr_event_destroy(event);
   }
 }

@@ -56,7 +56,7 @@ TEST(a_copy_never_waits_for_another_streams_slots) {
   cupr_stream *const free_running = new_stream();
   gate *const held = gate_close(stream);
   cupr_event *opened;
-  OK(cupr_event_create(gpu, NULL, &opened));
+  OK(cupr_event_create(gpu, nullptr, &opened));
   OK(cupr_event_record(opened, stream));
   /* A GPU has few hardware queues, and streams that share one hold each other up. */
   const size_t count = sim ? STREAMS : 2;
@@ -93,7 +93,7 @@ TEST(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it) {
   enum { WAYS = 6 };
   cupr_stream *legacy, *blocking, *wrapper, *const other = new_stream(), *const wrapped = new_stream();
   cupr_event *const event = new_event(false), *const lent = new_event(false), *borrowed;
-  OK(cupr_stream_borrow(gpu, NULL, &legacy));
+  OK(cupr_stream_borrow(gpu, nullptr, &legacy));
   OK(cupr_stream_borrow(gpu, cupr_stream_handle(wrapped), &wrapper));
   OK(cupr_stream_create(gpu, &(cupr_stream_options){.blocking = true}, &blocking));
   OK(cupr_event_borrow(gpu, cupr_event_handle(lent), &borrowed));
@@ -121,7 +121,7 @@ TEST(an_upload_reads_its_source_only_after_a_host_call_ahead_of_it) {
 }
 
 TEST(work_on_the_cpu_keeps_its_place_in_the_stream) {
-  unsigned char host[64] = {0}, *const pinned = memset(pinned_block(stream, sizeof host), 0, sizeof host);
+  unsigned char host[64] = {}, *const pinned = memset(pinned_block(stream, sizeof host), 0, sizeof host);
   stall(stream);
   fill_bytes(stream, pinned, 1, sizeof host);
   OK(cupr_copy(stream, host, pinned, sizeof host));
@@ -162,7 +162,7 @@ TEST(a_failure_half_way_leaves_the_users_memory_alone_and_the_ring_usable) {
 static void *round_trips(void *number) {
   uint64_t seed = (uintptr_t)number;
   cupr_stream *own;
-  bool right = cupr_stream_create(gpu, NULL, &own) == CUPR_OK;
+  bool right = cupr_stream_create(gpu, nullptr, &own) == CUPR_OK;
   for (int i = 0; i < 10 && right; i++) {
     const size_t bytes = 1 + next_random(&seed) % (MIB >> next_random(&seed) % 6 << 2);
     unsigned char *const source = random_bytes(bytes, seed), *const back = malloc(bytes), *block;
@@ -173,13 +173,13 @@ static void *round_trips(void *number) {
     free(back);
   }
   cupr_stream_destroy(own);
-  return right ? NULL : own;
+  return right ? nullptr : own;
 }
 
 TEST(many_threads_copy_at_once) {
   pthread_t threads[12];
   for (uintptr_t i = 0; i < COUNT_OF(threads); i++)
-    assert_int_equal(pthread_create(&threads[i], NULL, round_trips, (void *)i), 0);
+    assert_int_equal(pthread_create(&threads[i], nullptr, round_trips, (void *)i), 0);
   for (size_t i = 0; i < COUNT_OF(threads); i++) {
     void *failed;
     pthread_join(threads[i], &failed);
@@ -188,7 +188,7 @@ TEST(many_threads_copy_at_once) {
 }
 
 TEST(an_idle_program_burns_no_cpu) {
-  assert_null(round_trips(NULL));
+  assert_null(round_trips(nullptr));
   usleep(100000);
   const clock_t before = clock();
   usleep(300000);

@@ -101,7 +101,7 @@ TEST(a_host_call_runs_in_stream_order) {
   }
   OK(cupr_stream_sync(stream));
   assert_int_equal(*value, 22);
-  REFUSED("`function` is NULL", cupr_stream_call(stream, NULL, NULL));
+  REFUSED("`function` is NULL", cupr_stream_call(stream, nullptr, nullptr));
   cupr_free(stream, value);
 }
 
@@ -111,12 +111,12 @@ TEST(work_still_runs_after_its_stream_is_destroyed_and_while_the_program_makes_n
   NOT_SANITIZED("destroying a stream waits for it");
   static atomic_bool flag;
   cupr_stream *doomed;
-  OK(cupr_stream_create(gpu, NULL, &doomed));
+  OK(cupr_stream_create(gpu, nullptr, &doomed));
   gate *const held = gate_close(doomed);
   OK(cupr_stream_call(doomed, raise_flag, &flag));
   cupr_stream_destroy(doomed);
-  cupr_stream_destroy(NULL);
-  cupr_event_destroy(NULL);
+  cupr_stream_destroy(nullptr);
+  cupr_event_destroy(nullptr);
   gate_open(held);
   for (int waits = 0; !flag && waits < 10000; waits++) usleep(1000);
   assert_true(flag);
@@ -124,7 +124,7 @@ TEST(work_still_runs_after_its_stream_is_destroyed_and_while_the_program_makes_n
 
 TEST(only_a_blocking_stream_is_ordered_with_the_legacy_stream) {
   cupr_stream *legacy, *blocking;
-  OK(cupr_stream_borrow(gpu, NULL, &legacy));
+  OK(cupr_stream_borrow(gpu, nullptr, &legacy));
   OK(cupr_stream_create(gpu, &(cupr_stream_options){.blocking = true}, &blocking));
   void *const block = device_block(stream, KIB);
   gate *const held = gate_close(legacy);
@@ -168,7 +168,7 @@ TEST(a_per_thread_stream_is_refused_on_another_thread) {
   void *status;
   OK(cupr_stream_borrow(gpu, CU_STREAM_PER_THREAD, &own));
   OK(cupr_stream_sync(own));
-  assert_int_equal(pthread_create(&thread, NULL, sync_it, own), 0);
+  assert_int_equal(pthread_create(&thread, nullptr, sync_it, own), 0);
   pthread_join(thread, &status);
   assert_int_equal((uintptr_t)status, CUPR_ERR_ARGUMENT);
   cupr_stream_destroy(own);
@@ -178,7 +178,7 @@ TEST(objects_of_two_gpus_mix_only_where_cuda_lets_them) {
   cupr_device *const other = second_gpu();
   cupr_stream *far, *borrowed;
   cupr_event *const event = new_event(false);
-  OK(cupr_stream_create(other, NULL, &far));
+  OK(cupr_stream_create(other, nullptr, &far));
   REFUSED("event of GPU 0 on a stream of GPU 1", cupr_event_record(event, far));
   REFUSED("loaded on GPU 0", CUPR_LAUNCH(far, kernel("nothing"), CUPR_THREADS(1)));
   if (cuda_version() >= 9020) REFUSED("another GPU", cupr_stream_borrow(gpu, cupr_stream_handle(far), &borrowed));
@@ -199,7 +199,7 @@ TEST(streams_and_events_leave_nothing_behind) {
   for (int i = 0; i < 300; i++) {
     cupr_stream *made;
     cupr_event *const event = new_event(true);
-    OK(cupr_stream_create(gpu, NULL, &made));
+    OK(cupr_stream_create(gpu, nullptr, &made));
     OK(cupr_event_record(event, made));
     cupr_stream_destroy(made);
     OK(cupr_event_sync(event));

@@ -26,7 +26,7 @@ static void expect_got(cupr_module *module, unsigned wanted) {
 }
 
 static void expect_listed(cupr_module *module) {
-  cupr_kernel *kernels[3] = {0};
+  cupr_kernel *kernels[3] = {};
   size_t count, parameters = 0;
   OK(cupr_module_kernels(module, kernels, 1, &count));
   assert_true(count == 2 && !kernels[1]);
@@ -44,14 +44,14 @@ static void expect_listed(cupr_module *module) {
 TEST(a_module_lists_its_kernels) {
   cupr_module *const module = compile(
                          "extern \"C\" __global__ void one() {} namespace n { __global__ void two(int, float) {} }",
-                         (cupr_compile_options){0}),
+                         (cupr_compile_options){}),
                      *borrowed;
   expect_listed(module);
   OK(cupr_module_borrow(gpu, cupr_module_handle(module), &borrowed));
   if (cuda_version() >= 12040)
     expect_listed(borrowed);
   else
-    FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 12.4", cupr_module_kernels(borrowed, NULL, 0, &(size_t){0}));
+    FAILS(CUPR_ERR_UNSUPPORTED, "CUDA 12.4", cupr_module_kernels(borrowed, nullptr, 0, &(size_t){}));
   cupr_module_destroy(borrowed);
   cupr_module_destroy(module);
 }
@@ -65,16 +65,16 @@ TEST(variables_are_copied_to_checked_and_kept_alive) {
   unsigned *table, *first, *second, *total, *const out = new_counter();
   size_t bytes;
   OK(cupr_module_variable(module, "table", (void **)&table, &bytes));
-  OK(cupr_module_variable(module, "first", (void **)&first, NULL));
-  OK(cupr_module_variable(module, "second", (void **)&second, NULL));
-  OK(cupr_module_variable(module, "deep::total", (void **)&total, NULL));
+  OK(cupr_module_variable(module, "first", (void **)&first, nullptr));
+  OK(cupr_module_variable(module, "second", (void **)&second, nullptr));
+  OK(cupr_module_variable(module, "deep::total", (void **)&total, nullptr));
   OK(cupr_module_variable(module, "table", (void **)&table, &bytes));
   assert_int_equal(bytes, 16);
   OK(cupr_copy(stream, table + 3, &(unsigned){100}, sizeof *table));
   count_up(stream, first, 10);
   REFUSED("past the end", cupr_fill(stream, first, "x", 1, 5));
   REFUSED("a module's variable", cupr_free(stream, table));
-  FAILS(CUPR_ERR_NOT_FOUND, "no variable named \"third\"", cupr_module_variable(module, "third", &(void *){0}, NULL));
+  FAILS(CUPR_ERR_NOT_FOUND, "no variable named \"third\"", cupr_module_variable(module, "third", &(void *){}, nullptr));
   OK(CUPR_LAUNCH(stream, kernel_in(module, "get"), CUPR_GRID(1, 1), second));
   OK(cupr_stream_sync(stream));
   stall(stream);
@@ -82,7 +82,7 @@ TEST(variables_are_copied_to_checked_and_kept_alive) {
   cupr_module_destroy(module);
   OK(cupr_memory_trim(gpu));
   expect_count(out, 121);
-  OK(cupr_memory_list(gpu, NULL, 0, &bytes));
+  OK(cupr_memory_list(gpu, nullptr, 0, &bytes));
   assert_int_equal(bytes, statistics(CUPR_MEMORY_PINNED).blocks);
 }
 
@@ -96,13 +96,13 @@ TEST(templates_are_found_by_their_name_expressions) {
     OK(CUPR_LAUNCH(stream, kernel_in(module, "scale<float,2>"), CUPR_GRID(1, 1), out, 1.5F));
     OK(CUPR_LAUNCH(stream, kernel_in(module, "scale<int, 3>"), CUPR_GRID(1, 1), out, 10));
     REFUSED("takes a float", CUPR_LAUNCH(stream, kernel_in(module, "scale<float, 2>"), CUPR_GRID(1, 1), out, 1));
-    FAILS(CUPR_ERR_NOT_FOUND, "name_expressions", cupr_module_kernel(module, "scale<char, 1>", &(cupr_kernel *){0}));
+    FAILS(CUPR_ERR_NOT_FOUND, "name_expressions", cupr_module_kernel(module, "scale<char, 1>", &(cupr_kernel *){}));
     cupr_module_destroy(module);
     expect_count(out, 33);
   }
   FAILS(CUPR_ERR_COMPILE, "absent",
         cupr_compile(gpu, source, &(cupr_compile_options){.name_expressions = ENVIRONMENT("absent<1>")},
-                     &(cupr_image *){0}));
+                     &(cupr_image *){}));
 }
 
 TEST(headers_come_from_memory_and_from_folders) {
@@ -122,13 +122,13 @@ TEST(a_source_file_works_as_editors_save_it) {
   cupr_module *module;
   scratch_file("beside it.h", "\xef\xbb\xbf#define N 4\r\n", 16);
   FAILS(CUPR_ERR_COMPILE, "beside it.h starts with a byte-order mark",
-        cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), NULL, &module));
+        cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), nullptr, &module));
   scratch_file("beside it.h", "#define N 4\r\n", 13);
-  OK(cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), NULL, &module));
+  OK(cupr_module_compile_file(gpu, scratch_file("my kernel.cu", text, sizeof text - 1), nullptr, &module));
   expect_got(module, 8);
-  REFUSED("UTF-16", cupr_module_compile_file(gpu, scratch_file("wide.cu", "\xff\xfe/\0/\0", 6), NULL, &module));
-  REFUSED("not text", cupr_module_compile_file(gpu, "/proc/self/exe", NULL, &module));
-  FAILS(CUPR_ERR_NOT_FOUND, "absent.cu", cupr_module_compile_file(gpu, "absent.cu", NULL, &module));
+  REFUSED("UTF-16", cupr_module_compile_file(gpu, scratch_file("wide.cu", "\xff\xfe/\0/\0", 6), nullptr, &module));
+  REFUSED("not text", cupr_module_compile_file(gpu, "/proc/self/exe", nullptr, &module));
+  FAILS(CUPR_ERR_NOT_FOUND, "absent.cu", cupr_module_compile_file(gpu, "absent.cu", nullptr, &module));
 }
 
 static cupr_image *piece(const char *source) {
@@ -166,7 +166,7 @@ TEST(a_borrowed_kernel_is_checked_by_its_mangled_name) {
   NEEDS_CUDA(12030);
   static cupr_module *volatile module;
   module = compile("__global__ void k(unsigned *out, size_t n, float x) { *out = (unsigned)(n * x); }",
-                   (cupr_compile_options){0});
+                   (cupr_compile_options){});
   unsigned *const out = new_counter();
   cupr_kernel *borrowed;
   OK(cupr_kernel_borrow(gpu, cupr_kernel_handle(kernel_in(module, "k")), &borrowed));
@@ -185,7 +185,7 @@ static void expect_mangled(const char *symbol, const char *name, const char *kin
   uint32_t count;
   const char *const plain = plain_name(symbol, &length);
   assert_true(length == strlen(name) && !memcmp(plain, name, length));
-  assert_int_equal(mangled_parameters(symbol, types, &count), kinds != NULL);
+  assert_int_equal(mangled_parameters(symbol, types, &count), kinds != nullptr);
   for (uint32_t i = 0; kinds && i < count; i++)
     snprintf(got + strlen(got), 3, "%c%u", "?ifsp"[types[i].kind], types[i].bytes % 10);
   if (kinds) assert_string_equal(got, kinds);
@@ -202,9 +202,9 @@ TEST(mangled_names_give_plain_names_and_types) {
   assert_false(mangled_is_named("_ZN2ns1kEi", "::ns") || mangled_is_named("_Z1ki", "ns::k") ||
                mangled_is_named("_ZN2ns1kEi", "n::k"));
   expect_mangled("_Z1k6float4PS_PA3_fPFviE", "k", "?0p8p8p8");
-  expect_mangled("_Z4packIJifEEvDpT_", "pack", NULL);
-  expect_mangled("_Z99cut", "_Z99cut", NULL);
-  expect_mangled("plain", "plain", NULL);
+  expect_mangled("_Z4packIJifEEvDpT_", "pack", nullptr);
+  expect_mangled("_Z99cut", "_Z99cut", nullptr);
+  expect_mangled("plain", "plain", nullptr);
 }
 
 RUN_TESTS(CASE(a_module_lists_its_kernels), CASE(variables_are_copied_to_checked_and_kept_alive),

@@ -4,7 +4,7 @@
 #include <math.h>
 
 static const char source[] = {
-#include "textures.cu.inc"
+#embed "textures.cu" suffix(, 0)
 };
 
 static const cupr_array_shape IMAGE = {CUPR_FORMAT_F32, .width = 4, .height = 2};
@@ -22,7 +22,7 @@ typedef struct canvas {
 static cupr_kernel *reader(const char *name) {
   static cupr_module *module;
   cupr_kernel *found;
-  if (!module) OK(cupr_module_compile(gpu, source, NULL, &module));
+  if (!module) OK(cupr_module_compile(gpu, source, nullptr, &module));
   OK(cupr_module_kernel(module, name, &found));
   return found;
 }
@@ -30,7 +30,7 @@ static cupr_kernel *reader(const char *name) {
 static cupr_array *array_of(cupr_array_shape shape, const void *contents) {
   cupr_array *array;
   OK(cupr_array_create(gpu, &shape, &array));
-  if (contents) OK(cupr_copy_to_array(stream, array, NULL, contents, (cupr_pitch){0}));
+  if (contents) OK(cupr_copy_to_array(stream, array, nullptr, contents, (cupr_pitch){}));
   return array;
 }
 
@@ -95,16 +95,16 @@ TEST(a_texture_over_memory_keeps_its_block) {
   void *memory, *other;
   size_t pitch;
   cupr_texture *texture;
-  OK(cupr_alloc_pitched(stream, 4 * sizeof(float), 2, NULL, &memory, &pitch));
+  OK(cupr_alloc_pitched(stream, 4 * sizeof(float), 2, nullptr, &memory, &pitch));
   OK(cupr_copy_2d(stream, memory, pitch, PIXELS, 0, 4 * sizeof(float), 2));
-  OK(cupr_texture_over_memory(gpu, memory, pitch, &IMAGE, NULL, &texture));
+  OK(cupr_texture_over_memory(gpu, memory, pitch, &IMAGE, nullptr, &texture));
   cupr_free(stream, memory);
-  OK(cupr_alloc_pitched(stream, 4 * sizeof(float), 2, NULL, &other, &pitch));
+  OK(cupr_alloc_pitched(stream, 4 * sizeof(float), 2, nullptr, &other, &pitch));
   OK(cupr_fill(stream, other, "", 1, 2 * pitch));
   READS("read_2d", texture, {3, 1, 0, 40}, {1, 0, 0, 2});
 
   OK(cupr_copy(stream, other, (short[]){1, 2, -3, 4}, 4 * sizeof(short)));
-  OK(cupr_texture_over_memory(gpu, other, 0, &(cupr_array_shape){CUPR_FORMAT_S16, 2, .width = 2}, NULL, &texture));
+  OK(cupr_texture_over_memory(gpu, other, 0, &(cupr_array_shape){CUPR_FORMAT_S16, 2, .width = 2}, nullptr, &texture));
   READS("fetch_shorts", texture, {0, 0, 0, 1002}, {1, 0, 0, -2996});
   cupr_free(stream, other);
 }
@@ -120,7 +120,7 @@ TEST(a_surface_in_a_struct_outlives_its_destruction_under_queued_work) {
                  ((canvas){cupr_texture_handle(surface), 3})));
   cupr_texture_destroy(surface);
   OK(cupr_memory_trim(gpu));
-  OK(cupr_copy_from_array(stream, got, (cupr_pitch){0}, array, NULL));
+  OK(cupr_copy_from_array(stream, got, (cupr_pitch){}, array, nullptr));
   for (size_t i = 0; i < COUNT_OF(got); i++) assert_true(got[i] == 3 * PIXELS[i]);
   cupr_array_destroy(array);
 }
@@ -133,11 +133,11 @@ TEST(a_graph_keeps_its_surface_and_array) {
   cupr_texture *surface;
   cupr_graph *graph;
   OK(cupr_surface_create(array, &surface));
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(cupr_texture_use(stream, surface));
   OK(CUPR_LAUNCH(stream, brighten, CUPR_CONFIG(.grid = {1, 1, 1}, .block = {4, 2, 1}),
                  ((canvas){cupr_texture_handle(surface), 2})));
-  OK(cupr_copy_from_array(stream, got, (cupr_pitch){0}, array, NULL));
+  OK(cupr_copy_from_array(stream, got, (cupr_pitch){}, array, nullptr));
   OK(cupr_capture_end(stream, &graph));
   cupr_texture_destroy(surface);
   cupr_array_destroy(array);
@@ -160,8 +160,8 @@ static void copy_boxes_through(cupr_array_shape shape, cupr_box box, cupr_memory
   OK(cupr_alloc(stream, span + bytes + 1, &(cupr_memory_options){.kind = kind}, (void **)&memory));
   OK(cupr_copy(stream, memory + 1, patch, span));
   OK(cupr_copy_to_array(stream, array, &box, memory + 1, (cupr_pitch){pitch, 0}));
-  OK(cupr_copy_between_arrays(stream, twin, NULL, array, NULL));
-  OK(cupr_copy_from_array(stream, memory + 1, (cupr_pitch){0}, twin, NULL));
+  OK(cupr_copy_between_arrays(stream, twin, nullptr, array, nullptr));
+  OK(cupr_copy_from_array(stream, memory + 1, (cupr_pitch){}, twin, nullptr));
   for (size_t row = 0; row < box_rows * box_slices; row++)
     memcpy(wanted + (((box.z + row / box_rows) * rows + box.y + row % box_rows) * shape.width + box.x) * element,
            patch + row * pitch, box.width * element);
@@ -204,14 +204,14 @@ TEST(a_borrowed_array_has_its_shape_and_stays_its_owners) {
   OK(cupr_copy_between_arrays(stream, borrowed, &(cupr_box){0, 0, 0, 2, 1, 1}, array, &(cupr_box){2, 1, 0, 2, 1, 1}));
   cupr_array_destroy(borrowed);
   OK(cupr_device_sync(gpu));
-  OK(cupr_copy_from_array(stream, got, (cupr_pitch){0}, array, &(cupr_box){.width = 2, .height = 1}));
+  OK(cupr_copy_from_array(stream, got, (cupr_pitch){}, array, &(cupr_box){.width = 2, .height = 1}));
   assert_true(got[0] == 30 && got[1] == 40);
   cupr_array_destroy(array);
 }
 
 TEST(mistakes_with_arrays_and_textures_are_refused) {
-  cupr_array *const bytes = array_of((cupr_array_shape){CUPR_FORMAT_U8, .width = 4, .height = 2}, NULL),
-                    *const floats = array_of(IMAGE, NULL), *array;
+  cupr_array *const bytes = array_of((cupr_array_shape){CUPR_FORMAT_U8, .width = 4, .height = 2}, nullptr),
+                    *const floats = array_of(IMAGE, nullptr), *array;
   cupr_texture *texture;
   char *memory, *const pinned = pinned_block(stream, KIB);
   OK(cupr_alloc(stream, KIB, &(cupr_memory_options){.alignment = 512}, (void **)&memory));
@@ -220,19 +220,19 @@ TEST(mistakes_with_arrays_and_textures_are_refused) {
   REFUSED("not a shape", cupr_array_create(gpu, &(cupr_array_shape){CUPR_FORMAT_U8, .width = 1, .depth = 2}, &array));
   REFUSED("limits", cupr_array_create(gpu, &(cupr_array_shape){CUPR_FORMAT_U8, .width = 1 << 24, .height = 1}, &array));
   REFUSED("runs past an array",
-          cupr_copy_to_array(stream, bytes, &(cupr_box){1, 0, 0, 4, 1, 1}, memory, (cupr_pitch){0}));
-  REFUSED("past the end", cupr_copy_from_array(stream, memory, (cupr_pitch){KIB, 0}, bytes, NULL));
-  REFUSED("differ in size", cupr_copy_between_arrays(stream, bytes, NULL, floats, NULL));
+          cupr_copy_to_array(stream, bytes, &(cupr_box){1, 0, 0, 4, 1, 1}, memory, (cupr_pitch){}));
+  REFUSED("past the end", cupr_copy_from_array(stream, memory, (cupr_pitch){KIB, 0}, bytes, nullptr));
+  REFUSED("differ in size", cupr_copy_between_arrays(stream, bytes, nullptr, floats, nullptr));
   REFUSED("overlap",
           cupr_copy_between_arrays(stream, bytes, &(cupr_box){0, 0, 0, 3, 1, 1}, bytes, &(cupr_box){1, 0, 0, 3, 1, 1}));
   REFUSED("normalized_values", cupr_texture_create(bytes, &SAMPLING(.interpolate = true), &texture));
   REFUSED("8 and 16 bits", cupr_texture_create(floats, &SAMPLING(.normalized_values = true), &texture));
   REFUSED("normalized_coordinates", cupr_texture_create(floats, &SAMPLING(.edges = {CUPR_EDGE_WRAP}), &texture));
-  REFUSED("multiple of 512", cupr_texture_over_memory(gpu, memory + 256, 32, &IMAGE, NULL, &texture));
-  REFUSED("pitch", cupr_texture_over_memory(gpu, memory, 20, &IMAGE, NULL, &texture));
-  REFUSED("past the end", cupr_texture_over_memory(gpu, memory, KIB, &IMAGE, NULL, &texture));
-  REFUSED("device memory", cupr_texture_over_memory(gpu, pinned, 32, &IMAGE, NULL, &texture));
-  OK(cupr_texture_create(floats, NULL, &texture));
+  REFUSED("multiple of 512", cupr_texture_over_memory(gpu, memory + 256, 32, &IMAGE, nullptr, &texture));
+  REFUSED("pitch", cupr_texture_over_memory(gpu, memory, 20, &IMAGE, nullptr, &texture));
+  REFUSED("past the end", cupr_texture_over_memory(gpu, memory, KIB, &IMAGE, nullptr, &texture));
+  REFUSED("device memory", cupr_texture_over_memory(gpu, pinned, 32, &IMAGE, nullptr, &texture));
+  OK(cupr_texture_create(floats, nullptr, &texture));
   cupr_texture_destroy(texture);
   REFUSED("not a live texture", cupr_texture_use(stream, texture));
   REFUSED("destroyed", CUPR_LAUNCH(stream, reader("read_2d"), CUPR_GRID(1, 1), texture, memory, memory));

@@ -63,7 +63,7 @@ TEST(a_graph_waits_and_writes_at_each_launch) {
   NEEDS_CUDA(10010);
   unsigned *const go = new_counter(), *const seen = new_counter();
   cupr_graph *graph;
-  OK(cupr_capture_begin(stream, NULL));
+  OK(cupr_capture_begin(stream, nullptr));
   OK(cupr_stream_wait_value(stream, go, sizeof *go, CUPR_EQUAL, 1));
   count_up(stream, seen, 1);
   OK(cupr_stream_write_value(stream, go, sizeof *go, 0));
@@ -81,7 +81,7 @@ TEST(a_graph_waits_and_writes_at_each_launch) {
 TEST(a_replay_does_not_hold_a_write_back) {
   unsigned *const word = new_counter();
   cupr_replay *replay;
-  OK(cupr_replay_create(stream, NULL, &replay));
+  OK(cupr_replay_create(stream, nullptr, &replay));
   for (unsigned pass = 1; pass <= 5; pass++) {
     OK(cupr_replay_begin(replay));
     OK(cupr_stream_write_value(stream, word, sizeof *word, pass));
@@ -94,7 +94,7 @@ TEST(a_replay_does_not_hold_a_write_back) {
 
 TEST(mistaken_words_are_refused) {
   char *const block = device_block(stream, 12);
-  uint64_t on_stack;
+  uint64_t on_stack = 0;
   REFUSED("4 or 8 bytes", cupr_stream_write_value(stream, block, 2, 0));
   REFUSED("not aligned", cupr_stream_write_value(stream, block + 4, 8, 0));
   REFUSED("past the end", cupr_stream_write_value(stream, block + 8, 8, 0));
@@ -120,7 +120,7 @@ TEST(nothing_else_is_made_to_wait_for_a_waiting_stream) {
   OK(cupr_stream_wait_value(stream, go, sizeof *go, CUPR_EQUAL, 1));
   alarm(MANY);
   for (int i = 0; i < MANY; i++) {
-    OK(cupr_texture_create(array, NULL, &texture));
+    OK(cupr_texture_create(array, nullptr, &texture));
     if (i % 2) assert_true(cupr_texture_handle(texture));
     cupr_texture_destroy(texture);
   }

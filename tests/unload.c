@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CALL(name, ...) (*(void **)&function = dlsym(library, #name), ((__typeof__(&(name)))function)(__VA_ARGS__))
+#define CALL(name, ...) (*(void **)&function = dlsym(library, #name), ((typeof(&(name)))function)(__VA_ARGS__))
 
 static bool use(void *library) {
   static unsigned char source[4 << 20], back[sizeof source];
@@ -16,9 +16,10 @@ static bool use(void *library) {
   cupr_stream *stream;
   void *block;
   memset(source, source[0] + 1, sizeof source);
-  if (CALL(cupr_device_get, 0, &gpu) || CALL(cupr_stream_create, gpu, NULL, &stream) ||
-      CALL(cupr_alloc, stream, sizeof source, NULL, &block) || CALL(cupr_copy, stream, block, source, sizeof source) ||
-      CALL(cupr_copy, stream, back, block, sizeof back) || CALL(cupr_copy, stream, block, source, sizeof source))
+  if (CALL(cupr_device_get, 0, &gpu) || CALL(cupr_stream_create, gpu, nullptr, &stream) ||
+      CALL(cupr_alloc, stream, sizeof source, nullptr, &block) ||
+      CALL(cupr_copy, stream, block, source, sizeof source) || CALL(cupr_copy, stream, back, block, sizeof back) ||
+      CALL(cupr_copy, stream, block, source, sizeof source))
     return false;
   CALL(cupr_stream_destroy, stream);
   return memcmp(source, back, sizeof back) == 0;
@@ -26,7 +27,7 @@ static bool use(void *library) {
 
 int main(int argc, char **argv) {
   for (int round = 0; round < 3; round++) {
-    void *const library = argc == 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    void *const library = argc == 2 ? dlopen(argv[1], RTLD_NOW) : nullptr;
     if (!library || !use(library) || dlclose(library) != 0) return fputs("unload: failed\n", stderr), 1;
     usleep(50000); /* workers spin on, and then go to sleep */
   }

@@ -21,10 +21,9 @@ void result_is_in(void) {
   current->cpu += cpu_seconds();
 }
 
-static void run_once(void *unused) {
-  (void)unused;
+static void run_once(void *) {
   if (current->subject->prepare) current->subject->prepare();
-  MUST(cudaFree(NULL));
+  MUST(cudaFree(nullptr));
   current->cpu = -cpu_seconds();
   current->start = wall_seconds();
   current->subject->run(current->way);
@@ -33,7 +32,7 @@ static void run_once(void *unused) {
 
 static attempt run(const program *subject, int way) {
   *current = (attempt){.subject = subject, .way = way};
-  in_new_process(run_once, NULL);
+  in_new_process(run_once, nullptr);
   return *current;
 }
 

@@ -13,19 +13,19 @@ static const usage USAGE = {
     "Measures how fast data moves between the host and each GPU, within a GPU, and between GPUs. It checks every\n"
     "byte. A test is a name or number from --list, as nvbandwidth has them. By default, all run.\n",
   .options = (const option_row[]){
-    {'l', "list", NULL, "list the tests"},
+    {'l', "list", nullptr, "list the tests"},
     {'t', "testcase", "TEST", "the same as TEST; several may have commas between"},
     {'p', "prefix", "TEXT", "the tests whose names start so"},
     {GPU, "gpu", "GPU", "a number, PCI address or UUID; may be repeated or have commas (default: all)"},
     {MEMORY, "memory", "pinned|registered|pageable|managed|device|all", "the kind at the host's end (default pinned)"},
     {HINT, "hint", "none|host|device|read-mostly|all", "for managed and pageable memory (default none)"},
     {SIZE, "size", "SIZE", "as 65536, 64K, 64KiB or 1.5G (default 512M; with --latency, 8)"},
-    {'b', NULL, "N", "the size in MiB"},
-    {SWEEP, "sweep", NULL, "each power of two from 2 bytes up to the size (default 512M; with --latency, 1M)"},
-    {LATENCY, "latency", NULL, "time single copies, from the call until they are seen done"},
+    {'b', nullptr, "N", "the size in MiB"},
+    {SWEEP, "sweep", nullptr, "each power of two from 2 bytes up to the size (default 512M; with --latency, 1M)"},
+    {LATENCY, "latency", nullptr, "time single copies, from the call until they are seen done"},
     {'i', "samples", "N", "for each figure (default 5; with --latency, 1000)"},
     REPORTING_OPTIONS,
-    {'j', NULL, NULL, "the same as --json"},
+    {'j', nullptr, nullptr, "the same as --json"},
     {0}},
   .notes = "GB/s is 10^9 bytes a second. Ctrl-C keeps what has been measured. The exit code is 1 if data arrived\n"
     "wrong, a figure failed --min or --compare, or the run was cut short.\n\n"
@@ -75,10 +75,10 @@ static void take_hint(const char *text) { take_choice("--hint", text, hint_names
 static void take_each(const char *flag, char *list, void (*take)(const char *text)) {
   char *rest, *word = strtok_r(list, ", \t\r\n", &rest);
   if (!word) fail_usage("%s is empty", flag);
-  for (; word; word = strtok_r(NULL, ", \t\r\n", &rest)) take(word);
+  for (; word; word = strtok_r(nullptr, ", \t\r\n", &rest)) take(word);
 }
 
-static _Noreturn void list_tests(void) {
+[[noreturn]] static void list_tests(void) {
   for (size_t i = 0; i < TESTS; i++) printf("%2zu  %s\n", i, tests[i].name);
   exit(flushed(EXIT_SUCCESS));
 }
@@ -130,7 +130,7 @@ static size_t trial_count, trials_done;
 /* Managed memory must fit the GPU whole: a GPU that is asked for more can hang. */
 static void check_room(const trial *next) {
   const uint64_t source = buffer_bytes(next, &wanted);
-  uint64_t on_host = 0, on_gpu[MOST_GPUS] = {0};
+  uint64_t on_host = 0, on_gpu[MOST_GPUS] = {};
   for (const flow *each = next->flows; each < next->flows + next->flow_count; each++)
     for (int side = 0; side < 2; side++) {
       const cupr_device *const end = side ? each->to : each->from;
@@ -187,7 +187,7 @@ int bench_main(int argc, char **argv) {
   catch_interrupts();
   on_failure = report_failure;
   plan(&wanted, results, run_next);
-  on_failure = NULL;
+  on_failure = nullptr;
   progress_end();
   describe_gpus(); /* again, for the links as they are when awake */
   results_end(results, interrupted);

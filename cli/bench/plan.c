@@ -33,7 +33,8 @@ const test tests[TESTS] = {
 // clang-format on
 
 /* A sample of this much takes about a millisecond, against which starting and stopping it is under 1%. */
-static const uint64_t SAMPLE_ACROSS_A_LINK = 64 << 20, SAMPLE_IN_A_GPU = 2ULL << 30;
+constexpr uint64_t SAMPLE_ACROSS_A_LINK = 64 << 20;
+constexpr uint64_t SAMPLE_IN_A_GPU = 2ULL << 30;
 enum { MOST_SLOTS = 64, SLOT_ALIGNMENT = 256, SHARES_OF_A_GPU = 16 };
 
 layout layout_for(const trial *which, const request *wanted, uint64_t bytes) {
@@ -89,7 +90,7 @@ static void add_flows(planner *state, cupr_device *worker, cupr_device *other) {
   } else {
     add_flow(&state->next, worker, other, which->reads);
     if (which->both_ways)
-      add_flow(&state->next, other ? other : worker, other ? worker : NULL, which->reads == !!other);
+      add_flow(&state->next, other ? other : worker, other ? worker : nullptr, which->reads == !!other);
   }
 }
 
@@ -102,7 +103,8 @@ static void arrange(planner *state) {
   const test *const which = state->next.test;
   cupr_device *const *const gpus = state->wanted->gpus;
   for (size_t i = 0; i < state->wanted->gpu_count; i++) {
-    if (which->arrangement <= EACH_ALONE) add_flows(state, gpus[i], which->arrangement == EACH_ALONE ? gpus[i] : NULL);
+    if (which->arrangement <= EACH_ALONE)
+      add_flows(state, gpus[i], which->arrangement == EACH_ALONE ? gpus[i] : nullptr);
     for (size_t j = which->both_ways ? i : 0; which->arrangement > EACH_ALONE && j < state->wanted->gpu_count; j++) {
       if (i != j)
         add_flows(state, gpus[which->arrangement == ALL_WITH_ONE ? j : i],

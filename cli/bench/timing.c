@@ -77,7 +77,7 @@ static void *run_lane(void *data) {
   must(cupr_stream_sync(one->stream));
   one->samples[self->sample] = seconds_now() - start;
   for (--*self->unfinished; *self->unfinished; must(cupr_stream_sync(one->stream))) queue_copies(one, FILLER, 0, 1);
-  return NULL;
+  return nullptr;
 }
 
 /* For copies that the calling thread may wait for, as the driver's of pageable and managed memory do. The first lane
@@ -86,15 +86,15 @@ static void time_on_the_host(lane *lanes, size_t count, size_t sample) {
   runner runners[2 * MOST_GPUS];
   pthread_barrier_t start;
   _Atomic size_t unfinished = count;
-  pthread_barrier_init(&start, NULL, (unsigned)count);
+  pthread_barrier_init(&start, nullptr, (unsigned)count);
   runners[0] = (runner){.lane = lanes, .sample = sample, .start = &start, .unfinished = &unfinished};
   for (size_t i = 1; i < count; i++) {
     runners[i] = runners[0], runners[i].lane = &lanes[i];
-    const int error = pthread_create(&runners[i].thread, NULL, run_lane, &runners[i]);
+    const int error = pthread_create(&runners[i].thread, nullptr, run_lane, &runners[i]);
     if (error) fail("cannot start a thread: %s", strerror(error));
   }
   run_lane(&runners[0]);
-  for (size_t i = 1; i < count; i++) pthread_join(runners[i].thread, NULL);
+  for (size_t i = 1; i < count; i++) pthread_join(runners[i].thread, nullptr);
   pthread_barrier_destroy(&start);
 }
 
@@ -147,5 +147,5 @@ const char *time_chase(lane *one) {
   for (unsigned i = 0, at = 0; i < CHASE_LINKS; total += read[0][i++], at = link_after(at))
     if (read[1][i] != link_after(at)) return say("the word at byte %u was read wrong", at * CHASE_STRIDE);
   for (size_t i = 0; i < CHASE_LINKS; i++) one->samples[i] = read[0][i] * seconds / total;
-  return NULL;
+  return nullptr;
 }

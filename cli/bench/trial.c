@@ -5,13 +5,13 @@
 #include <math.h>
 
 /* The shortest time that CUDA's events tell from none. */
-static const double RESOLUTION = 0.5e-6;
+constexpr double RESOLUTION = 0.5e-6;
 
 static buffer new_buffer(const trial *which, cupr_device *end, cupr_device *worker, size_t bytes) {
   buffer made = {
       .bytes = bytes, .kind = end ? CUPR_MEMORY_DEVICE : which->kind, .hint = end ? CUPR_HINT_NONE : which->hint};
   const cupr_memory_options options = {made.kind, .hint = made.hint};
-  must(cupr_stream_create(end ? end : worker, NULL, &made.stream));
+  must(cupr_stream_create(end ? end : worker, nullptr, &made.stream));
   /* A cached block would keep the pages' place, and count against what managed memory may take. */
   must(takes_hints(made.kind) ? cupr_alloc_dedicated(worker, bytes, &options, (void **)&made.memory)
                               : cupr_alloc(made.stream, bytes, &options, (void **)&made.memory));
@@ -29,7 +29,7 @@ static lane new_lane(const trial *which, flow path, size_t bytes, size_t samples
   lane made = {which, path, new_buffer(which, path.from, path.worker, bytes),
                new_buffer(which, path.to, path.worker, target_bytes(which, bytes)),
                .samples = checked(calloc(samples, sizeof(double)))};
-  must(cupr_stream_create(path.worker, NULL, &made.stream));
+  must(cupr_stream_create(path.worker, nullptr, &made.stream));
   must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.start));
   must(cupr_event_create(path.worker, &(cupr_event_options){.timing = true}, &made.end));
   made.kernel = kernel_on(path.worker, which->test->engine == CHASE_KERNEL ? "chase" : "copy_slots");
@@ -86,7 +86,7 @@ static bool hint_skipped(const lane *one) {
 
 /* Whether there is a host's end, and its data really is on the host. */
 static bool crosses_the_link(const lane *one) {
-  const buffer *const host = !one->flow.from ? &one->source : !one->flow.to ? &one->target : NULL;
+  const buffer *const host = !one->flow.from ? &one->source : !one->flow.to ? &one->target : nullptr;
   return host && host->kind != CUPR_MEMORY_DEVICE && (host->hint <= CUPR_HINT_HOST || hint_skipped(one));
 }
 
@@ -122,7 +122,7 @@ static const char *note_of(const lane *one) {
   if (one->late) return "includes launch time";
   if (hint_skipped(one)) return "hint skipped";
   if (through_the_host(&one->flow)) return "through the host";
-  return !(one->flow.from && one->flow.to) && !crosses_the_link(one) ? "starts on the GPU" : NULL;
+  return !(one->flow.from && one->flow.to) && !crosses_the_link(one) ? "starts on the GPU" : nullptr;
 }
 
 static json_t *new_row(const lane *one, bool summed, json_t *results) {
@@ -133,12 +133,12 @@ static json_t *new_row(const lane *one, bool summed, json_t *results) {
       checked(json_pack("{ss ss ss ss ss* ss* sI so* ss*}", "test", which->test->name, "from",
                         summed && from_many ? "peers" : end_name(one->flow.from), "to",
                         summed && !from_many ? "peers" : end_name(one->flow.to), "memory", kind_names[which->kind],
-                        "hint", which->hint ? hint_names[which->hint] : NULL, "way",
-                        !has_ways            ? NULL
+                        "hint", which->hint ? hint_names[which->hint] : nullptr, "way",
+                        !has_ways            ? nullptr
                         : which->drivers_way ? "driver"
                                              : "cuprum",
                         "bytes", (json_int_t)one->parts.bytes, "pair",
-                        which->test->arrangement == EACH_PAIR ? json_true() : NULL, "note", note_of(one)));
+                        which->test->arrangement == EACH_PAIR ? json_true() : nullptr, "note", note_of(one)));
   json_array_append_new(json_object_get(results, "results"), row);
   return row;
 }

@@ -21,7 +21,7 @@ uint64_t number_from(const char *flag, const char *text, uint64_t least, uint64_
 uint64_t size_from(const char *flag, const char *text, uint64_t least, uint64_t most) {
   static const char units[] = "KMGT";
   const char *const digits = skip_blanks(text), *unit = skip_blanks(digits + strspn(digits, "0123456789."));
-  const char *const power = *unit ? strchr(units, toupper((unsigned char)*unit)) : NULL;
+  const char *const power = *unit ? strchr(units, toupper((unsigned char)*unit)) : nullptr;
   if (power) unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
   unit += toupper((unsigned char)*unit) == 'B';
   char *end;
@@ -48,9 +48,9 @@ cupr_device *device_from(const char *text) {
   const char *const digits = skip_blanks(text);
   const size_t length = strspn(digits, "0123456789");
   const cupr_status status = length && length < 10 && !*skip_blanks(digits + length)
-                                 ? cupr_device_get((int)strtol(digits, NULL, 10), &device)
+                                 ? cupr_device_get((int)strtol(digits, nullptr, 10), &device)
                                  : cupr_device_find(text, &device);
-  if (status == CUPR_ERR_ARGUMENT && !cupr_device_count(&(int){0}))
+  if (status == CUPR_ERR_ARGUMENT && !cupr_device_count(&(int){}))
     fail_usage("%s, nor a GPU's number", cupr_error_message());
   must(status);
   return device;

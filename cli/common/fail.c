@@ -29,7 +29,7 @@ void fail(const char *format, ...) {
   va_start(arguments, format);
   const char *const message = message_from(format, arguments);
   va_end(arguments);
-  on_failure = NULL;
+  on_failure = nullptr;
   (handler ? handler : print_failure)(message);
   exit(EXIT_FAILURE);
 }

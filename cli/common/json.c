@@ -30,7 +30,7 @@ void write_json(FILE *out, const json_t *value) {
 const char *save_file(const char *path, json_writer *write, const json_t *value) {
   FILE *const file = fopen(path, "we");
   if (file) write(file, value);
-  return !file || ferror(file) | fclose(file) ? say("cannot write %s: %s", path, strerror(errno)) : NULL;
+  return !file || ferror(file) | fclose(file) ? say("cannot write %s: %s", path, strerror(errno)) : nullptr;
 }
 
 void print_json(json_t *value) {

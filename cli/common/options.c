@@ -13,7 +13,7 @@ static const char *label_of(const option_row *row) {
 }
 
 static void print_help(const usage *of) {
-  static const option_row help = {'h', "help", NULL, "show the usage and the options"};
+  static const option_row help = {'h', "help", nullptr, "show the usage and the options"};
   int width = (int)strlen(label_of(&help));
   for (const option_row *row = of->options; row->help; row++) {
     const int length = row->code ? (int)strlen(label_of(row)) : 0;
@@ -31,16 +31,16 @@ static void print_help(const usage *of) {
 }
 
 int next_option(int argc, char **argv, const usage *of) {
-  struct option names[MOST_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}}, *name = names + 1;
+  struct option names[MOST_OPTIONS + 2] = {{"help", no_argument, nullptr, 'h'}}, *name = names + 1;
   char letters[2 * MOST_OPTIONS + 4] = "+:h", *letter = letters + strlen(letters);
   for (const option_row *row = of->options; row->help && row < of->options + MOST_OPTIONS; row++) {
     const int value = !row->value ? no_argument : *row->value == '[' ? optional_argument : required_argument;
-    if (row->name) *name++ = (struct option){row->name, value, NULL, row->code};
+    if (row->name) *name++ = (struct option){row->name, value, nullptr, row->code};
     if (!row->code || row->code >= LONG_ONLY) continue;
     *letter++ = (char)row->code;
     if (value) *letter++ = ':';
   }
-  const int found = getopt_long(argc, argv, letters + !of->options_first, names, NULL);
+  const int found = getopt_long(argc, argv, letters + !of->options_first, names, nullptr);
   if (found == 'h') print_help(of), exit(flushed(EXIT_SUCCESS));
   if (found == ':') fail_usage("%s needs a value", argv[optind - 1]);
   if (found != '?') return found;

@@ -10,15 +10,12 @@ _Atomic bool interrupted;
 static char counter[48];
 static bool shown;
 
-static void note_interrupt(int signal_number) {
-  (void)signal_number;
-  interrupted = true;
-}
+static void note_interrupt(int) { interrupted = true; }
 
 void catch_interrupts(void) {
-  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
-  sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_interrupt}, NULL); /* timeout(1) sends two */
-  if (signal(SIGHUP, note_interrupt) == SIG_IGN) signal(SIGHUP, SIG_IGN);      /* under nohup */
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, nullptr);
+  sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_interrupt}, nullptr); /* timeout(1) sends two */
+  if (signal(SIGHUP, note_interrupt) == SIG_IGN) signal(SIGHUP, SIG_IGN);         /* under nohup */
 }
 
 void progress_of(size_t done, size_t all) { snprintf(counter, sizeof counter, "[%zu/%zu] ", done + 1, all); }

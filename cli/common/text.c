@@ -9,8 +9,8 @@
 #include <wctype.h>
 
 const char *say(const char *format, ...) {
-  static _Thread_local char texts[64][1024];
-  static _Thread_local size_t next;
+  static thread_local char texts[64][1024];
+  static thread_local size_t next;
   char *const text = texts[next++ % COUNT_OF(texts)];
   va_list arguments;
   va_start(arguments, format);
@@ -21,12 +21,12 @@ const char *say(const char *format, ...) {
 
 char *printable(const char *text) {
   static locale_t utf8;
-  if (!utf8) utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+  if (!utf8) utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t before = uselocale(utf8);
   char *const copy = checked(strdup(text));
   for (char *at = copy; *at;) {
     wchar_t character;
-    const size_t length = mbrtowc(&character, at, strnlen(at, MB_LEN_MAX), &(mbstate_t){0});
+    const size_t length = mbrtowc(&character, at, strnlen(at, MB_LEN_MAX), &(mbstate_t){});
     if (length <= MB_LEN_MAX && iswprint((wint_t)character))
       at += length;
     else

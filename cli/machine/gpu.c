@@ -25,15 +25,15 @@ static void *nvml_handle(void **library, const char *pci_address) {
   static void *nvml;
   static bool tried;
   int (*start)(void), (*find)(const char *, void **);
-  void *handle = NULL;
+  void *handle = nullptr;
   if (!tried && (nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW)) &&
       (!(*(void **)&start = dlsym(nvml, "nvmlInit_v2")) || start()))
-    nvml = NULL;
+    nvml = nullptr;
   tried = true;
   *library = nvml;
   return nvml && (*(void **)&find = dlsym(nvml, "nvmlDeviceGetHandleByPciBusId_v2")) && !find(pci_address, &handle)
              ? handle
-             : NULL;
+             : nullptr;
 }
 
 static unsigned ask(void *nvml, void *handle, const char *name) {
@@ -48,7 +48,7 @@ static uint64_t number_in_file(const char *path) {
   FILE *const file = fopen(path, "re");
   if (file && !fgets(text, sizeof text, file)) *text = '\0';
   if (file) fclose(file);
-  return strtoull(text, NULL, 10);
+  return strtoull(text, nullptr, 10);
 }
 
 /* The plain maximum is what the slot allows too, and a slow slot is just what an operator is looking for. */
@@ -56,7 +56,7 @@ pcie_link link_of(const cupr_device *gpu) {
   void *nvml;
   void *const handle = nvml_handle(&nvml, info_of(gpu).pci_address);
   if (!handle || attribute_of(gpu, GPU_INTEGRATED) || attribute_of(gpu, GPU_USES_HOST_PAGE_TABLES))
-    return (pcie_link){0};
+    return (pcie_link){};
   const unsigned own = ask(nvml, handle, "nvmlDeviceGetGpuMaxPcieLinkGeneration");
   const unsigned allowed = ask(nvml, handle, "nvmlDeviceGetMaxPcieLinkWidth");
   const uint64_t lanes = number_in_file(say("/sys/bus/pci/devices/%s/max_link_width", info_of(gpu).pci_address));
@@ -89,7 +89,7 @@ json_t *gpu_json(const cupr_device *gpu) {
                            : json_null();
   return checked(json_pack(
       "{si so ss? ss so sI so so sb sb sb sb}", "ordinal", cupr_device_ordinal(gpu), "name", json_text(info.name),
-      "uuid", *info.uuid ? info.uuid : NULL, "pci_address", info.pci_address, "capability",
+      "uuid", *info.uuid ? info.uuid : nullptr, "pci_address", info.pci_address, "capability",
       json_sprintf("%d.%d", info.major, info.minor), "memory_bytes", (json_int_t)info.total_bytes, "numa_node",
       known(node, node >= 0), "pcie", pcie, "concurrent_managed_access", attribute_of(gpu, GPU_CONCURRENT_MANAGED),
       "direct_managed_access_from_host", attribute_of(gpu, GPU_DIRECT_MANAGED_FROM_HOST), "gpudirect_rdma",
@@ -102,7 +102,7 @@ uint64_t free_host_bytes(void) {
   FILE *const file = fopen("/proc/meminfo", "re");
   while (file && fgets(line, sizeof line, file))
     if (!strncmp(line, "MemAvailable:", strlen("MemAvailable:")))
-      bytes = strtoull(strchr(line, ':') + 1, NULL, 10) << 10;
+      bytes = strtoull(strchr(line, ':') + 1, nullptr, 10) << 10;
   if (file) fclose(file);
   const uint64_t allowed = number_in_file("/sys/fs/cgroup/memory.max");
   return allowed && allowed < bytes ? allowed : bytes;

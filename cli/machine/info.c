@@ -9,7 +9,7 @@ static const usage USAGE = {
   .summary = "usage: cuprum info [--json]\n"
     "Shows the driver, the compiler, each GPU with its link and its peers, the RDMA cards and how far they are\n"
     "from each GPU, and which of cuprum's features are native, work by a fallback or are missing.\n",
-  .options = (const option_row[]){{LONG_ONLY, "json", NULL, "write JSON"}, {0}},
+  .options = (const option_row[]){{LONG_ONLY, "json", nullptr, "write JSON"}, {0}},
   .notes = "Where CUDA does not work it says why, and the exit code is 1.\n\n"
     "Examples:\n"
     "  cuprum info\n"
@@ -32,12 +32,12 @@ static json_t *features_json(const cupr_device *gpu) {
   for (cupr_feature feature = 0; cupr_feature_name(feature); feature++) {
     cupr_feature_info info;
     must(cupr_feature_describe(gpu, feature, &info));
-    json_t *const needs = info.support == CUPR_SUPPORT_NATIVE ? NULL
+    json_t *const needs = info.support == CUPR_SUPPORT_NATIVE ? nullptr
                           : info.gpu_lacks                    ? json_string(info.gpu)
                                                               : json_sprintf("CUDA %s", version_text(info.since));
     json_object_set_new(all, cupr_feature_name(feature),
                         json_pack("{ss so* ss*}", "support", words[info.support], "needs", needs, "fallback",
-                                  info.support == CUPR_SUPPORT_FALLBACK ? info.fallback : NULL));
+                                  info.support == CUPR_SUPPORT_FALLBACK ? info.fallback : nullptr));
   }
   return all;
 }
@@ -141,7 +141,7 @@ int info_main(int argc, char **argv) {
   bool json = false;
   while (next_option(argc, argv, &USAGE) != -1) json = true;
   if (optind < argc) fail_usage("it takes no argument, but was given \"%.40s\"", argv[optind]);
-  if (json && cupr_device_count(&(int){0}))
+  if (json && cupr_device_count(&(int){}))
     print_json(json_pack("{so s[]}", "error", json_text(cupr_error_message()), "devices"));
   json_t *const machine = machine_json();
   if (json) return print_json(machine), EXIT_SUCCESS;

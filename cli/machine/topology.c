@@ -12,22 +12,22 @@ static hwloc_topology_t topology(void) {
   static bool tried;
   if (tried) return loaded;
   tried = true;
-  if (hwloc_topology_init(&loaded)) return loaded = NULL;
+  if (hwloc_topology_init(&loaded)) return loaded = nullptr;
   for (size_t i = 0; i < COUNT_OF(slow); i++)
     hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, slow[i]);
   hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_ALL);
-  if (hwloc_topology_load(loaded)) hwloc_topology_destroy(loaded), loaded = NULL;
+  if (hwloc_topology_load(loaded)) hwloc_topology_destroy(loaded), loaded = nullptr;
   return loaded;
 }
 
 static hwloc_obj_t device_at(const char *pci_address) {
-  return topology() ? hwloc_get_pcidev_by_busidstring(topology(), pci_address) : NULL;
+  return topology() ? hwloc_get_pcidev_by_busidstring(topology(), pci_address) : nullptr;
 }
 
 /* The part of the machine that it is attached to. */
 static hwloc_obj_t home_of(hwloc_obj_t device) {
-  return device ? hwloc_get_non_io_ancestor_obj(topology(), device) : NULL;
+  return device ? hwloc_get_non_io_ancestor_obj(topology(), device) : nullptr;
 }
 
 static int node_of(hwloc_obj_t device) {
@@ -65,7 +65,7 @@ bool memory_is_far_from(const char *pci_address, const void *memory, size_t byte
 }
 
 static hwloc_obj_t next_card(hwloc_obj_t card) {
-  do card = topology() ? hwloc_get_next_osdev(topology(), card) : NULL;
+  do card = topology() ? hwloc_get_next_osdev(topology(), card) : nullptr;
   while (card && (card->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || card->parent->type != HWLOC_OBJ_PCI_DEVICE));
   return card;
 }
@@ -79,9 +79,9 @@ static int steps_up(hwloc_obj_t from, hwloc_obj_t ancestor) {
 
 /* A switch is two levels of bridges: its upstream port, and a downstream port for each device. */
 distance distance_between(const char *pci_address, const char *card) {
-  hwloc_obj_t found = next_card(NULL), gpu = device_at(pci_address), shared = gpu;
+  hwloc_obj_t found = next_card(nullptr), gpu = device_at(pci_address), shared = gpu;
   while (found && strcmp(found->name, card) != 0) found = next_card(found);
-  if (!gpu || !found) return (distance){NULL, "at a distance that is not known"};
+  if (!gpu || !found) return (distance){nullptr, "at a distance that is not known"};
   while (steps_up(found, shared) < 0) shared = shared->parent;
   if (!hwloc_obj_type_is_io(shared->type))
     return hwloc_bitmap_intersects(home_of(gpu)->nodeset, home_of(found)->nodeset)
@@ -96,7 +96,7 @@ distance distance_between(const char *pci_address, const char *card) {
 
 json_t *rdma_cards(void) {
   json_t *const cards = checked(json_array());
-  for (hwloc_obj_t card = next_card(NULL); card; card = next_card(card)) {
+  for (hwloc_obj_t card = next_card(nullptr); card; card = next_card(card)) {
     const struct hwloc_pcidev_attr_s *const at = &card->parent->attr->pcidev;
     json_array_append_new(cards, json_pack("{so so so}", "name", json_text(card->name), "pci_address",
                                            json_sprintf("%04x:%02x:%02x.%x", at->domain, at->bus, at->dev, at->func),

@@ -7,13 +7,13 @@
 enum { BLOCK = 256 };
 
 static const char ptx[] = {
-#include "kernels.ptx.inc"
+#embed "kernels.ptx" suffix(, 0)
 };
 static const char source[] = {
-#include "kernels.cu.inc"
+#embed "kernels.cu" suffix(, 0)
 };
 static const char pattern[] = {
-#include "pattern.h.inc"
+#embed "pattern.h" suffix(, 0)
 };
 
 /* PTX needs no NVRTC, and the simulator takes only source. */
@@ -42,7 +42,7 @@ void buffer_settle(const buffer *moved) {
   if (!moved->stream || !takes_hints(moved->kind) || (moved->kind == CUPR_MEMORY_PAGEABLE && !moved->hint)) return;
   const int gpu = cupr_device_ordinal(cupr_stream_device(moved->stream));
   must(cupr_memory_prefetch(moved->stream, moved->memory, moved->bytes, moved->hint > CUPR_HINT_HOST ? gpu : CUPR_HOST,
-                            NULL));
+                            nullptr));
   must(cupr_stream_sync(moved->stream));
 }
 
@@ -82,7 +82,7 @@ static uint64_t find_wrong(const buffer *in, layout parts, uint64_t seed) {
 const char *buffer_check(const buffer *in, layout parts, uint64_t seed) {
   const uint64_t index = find_wrong(in, parts, seed), wanted = pattern_word(seed, index);
   uint64_t word;
-  if (index == UINT64_MAX) return NULL;
+  if (index == UINT64_MAX) return nullptr;
   if (by_kernel(in))
     must(cupr_copy(in->stream, &word, in->memory + 8 * index, sizeof word));
   else

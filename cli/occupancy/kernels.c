@@ -32,11 +32,11 @@ static int run_ptxas(const char *const *arguments, int log) {
   posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
   pid_t child;
   char *const *const list = (char *const *)(uintptr_t)arguments;
-  int error = posix_spawnp(&child, "ptxas", &actions, NULL, list, environ), status = 0;
+  int error = posix_spawnp(&child, "ptxas", &actions, nullptr, list, environ), status = 0;
   for (size_t i = 0; error && i < COUNT_OF(homes); i++) {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%s/bin/ptxas", homes[i] ? homes[i] : "");
-    if (homes[i]) error = posix_spawn(&child, path, &actions, NULL, list, environ);
+    if (homes[i]) error = posix_spawn(&child, path, &actions, nullptr, list, environ);
   }
   posix_spawn_file_actions_destroy(&actions);
   if (error)
@@ -55,7 +55,7 @@ static char *assemble(cupr_image **image, const char *path, const char *target) 
   must(cupr_image_describe(*image, &info));
   if (dprintf(files[0], "%s", info.ptx) < 0) fail("cannot write a scratch file: %s", strerror(errno));
   const int status =
-      run_ptxas((const char *const[]){"ptxas", "-v", "-arch", target, input, "-o", output, NULL}, files[2]);
+      run_ptxas((const char *const[]){"ptxas", "-v", "-arch", target, input, "-o", output, nullptr}, files[2]);
   char *const log = contents_of(files[2]);
   if (status) fail("ptxas refused %s, which it calls %s, for %s:\n%s", path, input, target, log);
   cupr_image_destroy(*image);
@@ -67,7 +67,7 @@ static char *assemble(cupr_image **image, const char *path, const char *target) 
 static size_t number_before(const char *text, const char *words) {
   const char *at = strstr(text, words);
   while (at && at > text && at[-1] >= '0' && at[-1] <= '9') at--;
-  return at ? strtoull(at, NULL, 10) : 0;
+  return at ? strtoull(at, nullptr, 10) : 0;
 }
 
 static void find_spills(kernel_needs *kernel, const char *log) {
@@ -93,7 +93,7 @@ static int by_name(const void *a, const void *b) {
 
 static kernel_list list_kernels(cupr_image *image, const char *log) {
   kernel_list list = {.image = image};
-  must(cupr_image_kernels(image, NULL, 0, &list.count));
+  must(cupr_image_kernels(image, nullptr, 0, &list.count));
   cupr_kernel_info *const infos = checked(calloc(list.count + 1, sizeof *infos));
   list.kernels = checked(calloc(list.count + 1, sizeof *list.kernels));
   must(cupr_image_kernels(image, infos, list.count, &list.count));
@@ -108,7 +108,7 @@ static kernel_list list_kernels(cupr_image *image, const char *log) {
 
 kernel_list read_kernels(const char *path, const char *(*target)(void), const char **flags,
                          const char *const *name_expressions) {
-  cupr_image *image = NULL;
+  cupr_image *image = nullptr;
   cupr_image_info info;
   const cupr_status status = is_source(path) ? CUPR_OK : cupr_image_read_file(path, &image);
   if (!status && image && (*flags || *name_expressions))
@@ -119,7 +119,7 @@ kernel_list read_kernels(const char *path, const char *(*target)(void), const ch
     while (*last) last++;
     *last = "--ptxas-options=-v";
     const cupr_compile_options options = {flags, .name_expressions = name_expressions, .architecture = target()};
-    const cupr_status compiled = cupr_compile_file(NULL, path, &options, &image);
+    const cupr_status compiled = cupr_compile_file(nullptr, path, &options, &image);
     if (compiled == CUPR_ERR_COMPILE)
       fail("%s\nNVRTC takes device code only. For a file with host code or system headers, run nvcc -cubin, and give "
            "the cubin.",
@@ -129,7 +129,7 @@ kernel_list read_kernels(const char *path, const char *(*target)(void), const ch
   must(cupr_image_describe(image, &info));
   if (info.format > CUPR_IMAGE_CUBIN)
     fail("%s may hold code for several GPUs. Take one cubin out with cuobjdump -xelf, or build with nvcc -cubin", path);
-  char *const log = info.format == CUPR_IMAGE_PTX ? assemble(&image, path, target()) : NULL;
+  char *const log = info.format == CUPR_IMAGE_PTX ? assemble(&image, path, target()) : nullptr;
   const kernel_list list = list_kernels(image, log ? log : info.log);
   free(log);
   return list;

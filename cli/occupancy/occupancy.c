@@ -19,10 +19,10 @@ static const usage USAGE = {
     {SHARED, "shared", "SIZE", "dynamic shared memory for a block, as 4096 or 48K (default 0)"},
     {REGISTERS, "registers", "N", "for a thread, in place of a file"},
     {KERNEL, "kernel", "NAME", "only this kernel; a template is given as 'scale<float>'. May be repeated"},
-    {'I', NULL, "FOLDER", "where the source's headers are"},
-    {'D', NULL, "NAME[=VALUE]", "a macro for the source"},
+    {'I', nullptr, "FOLDER", "where the source's headers are"},
+    {'D', nullptr, "NAME[=VALUE]", "a macro for the source"},
     {FLAG, "flag", "NVRTC_FLAG", "any other flag for compiling it"},
-    {JSON, "json", NULL, "write JSON"},
+    {JSON, "json", nullptr, "write JSON"},
     {0}},
   .notes = "The exit code is 1 if a kernel can't be launched so.\n\n"
     "Examples:\n"
@@ -47,7 +47,7 @@ static void append(const char **list, const char *text) {
 
 static void set_target(int architecture, const char *suffix) {
   cupr_occupancy unused;
-  if (cupr_model_occupancy(&(cupr_kernel_info){.architecture = architecture}, 1, NULL, &unused))
+  if (cupr_model_occupancy(&(cupr_kernel_info){.architecture = architecture}, 1, nullptr, &unused))
     fail_usage("%s", cupr_error_message());
   request.architecture = architecture;
   snprintf(request.target, sizeof request.target, "sm_%d%s", architecture, suffix);
@@ -70,7 +70,7 @@ static void take_architecture(const char *text) {
 static const char *target(void) {
   cupr_device_info info;
   if (*request.target) return request.target;
-  if (cupr_device_count(&(int){0}))
+  if (cupr_device_count(&(int){}))
     fail_usage("give --arch, such as --arch sm_90: there is no GPU to take it from (%s)", cupr_error_message());
   must(cupr_device_describe(device_from(request.gpu ? request.gpu : "0"), &info));
   set_target(10 * info.major + info.minor, "");
@@ -95,7 +95,7 @@ static void read_arguments(int argc, char **argv) {
     case JSON: request.json = true;
     }
   if (argc - optind > 1) fail_usage("give one file at a time. Put quotes around a path that has spaces");
-  request.path = optind < argc ? argv[optind] : NULL;
+  request.path = optind < argc ? argv[optind] : nullptr;
   if (!request.path == !request.registers) fail_usage("give either a file or --registers");
   if (request.gpu && *request.target) fail_usage("give either --arch or --gpu");
   if (!request.path && (*request.flags || *request.kernels || *request.templates))
@@ -143,7 +143,7 @@ int occupancy_main(int argc, char **argv) {
   read_arguments(argc, argv);
   kernel_needs bare = {.info.registers = request.registers};
   kernel_list list = request.path ? read_kernels(request.path, target, request.flags, request.templates)
-                                  : (kernel_list){NULL, &bare, 1};
+                                  : (kernel_list){nullptr, &bare, 1};
   if (request.path)
     choose_kernels(&list);
   else

@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { CHART_ROWS = 8, EIGHTHS = 8, LABEL_EVERY = 4 };
+constexpr int CHART_ROWS = 8;
+constexpr int EIGHTHS = 8;
+constexpr int LABEL_EVERY = 4;
 
 analysis analyse(const kernel_needs *kernel, unsigned block, size_t shared_bytes) {
   const cupr_occupancy_options options = {.shared_bytes = shared_bytes};
@@ -39,7 +41,7 @@ static void print_line(const char *label, const analysis *found, const cupr_occu
 }
 
 static bool terminal_takes_utf8(void) {
-  const locale_t users = newlocale(LC_CTYPE_MASK, "", NULL);
+  const locale_t users = newlocale(LC_CTYPE_MASK, "", nullptr);
   const bool takes = users && strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0;
   if (users) freelocale(users);
   return takes;

@@ -58,7 +58,7 @@ void areas_allocate(session *self) {
                     .hint = (cupr_memory_hint)set->hint};
   check_room(self);
   if (!self->gpu) {
-    block->memory = mmap(NULL, block->bytes, PROT_READ | PROT_WRITE,
+    block->memory = mmap(nullptr, block->bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE | (set->huge_pages ? MAP_HUGETLB : 0), -1, 0);
     if (block->memory == MAP_FAILED)
       fail("cannot get %zu bytes: %s%s", block->bytes, strerror(errno),
@@ -68,7 +68,7 @@ void areas_allocate(session *self) {
   const cupr_memory_options options = {block->kind, .hint = block->hint,
                                        .shareable = block->kind == CUPR_MEMORY_DEVICE};
   cupr_pointer_info found;
-  must(cupr_stream_create(self->gpu, NULL, &block->stream));
+  must(cupr_stream_create(self->gpu, nullptr, &block->stream));
   must(cupr_alloc_dedicated(self->gpu, block->bytes, &options, (void **)&block->memory));
   must(cupr_fill(block->stream, block->memory, "", 1, block->bytes));
   must(cupr_stream_sync(block->stream));

@@ -14,7 +14,7 @@ static const char *advice(const channel *on) {
   return on->framed ? "" : ". If it is perftest, both sides need the same test and flags";
 }
 
-static _Noreturn void fail_gone(const channel *on) {
+[[noreturn]] static void fail_gone(const channel *on) {
   fail("%s has closed the connection%s", peer_word(on), advice(on));
 }
 
@@ -106,7 +106,7 @@ const json_t *channel_receive_json(const channel *on) {
   char text[LARGEST_FRAME + 1];
   const size_t count = receive_frame(on, text);
   json_decref(last);
-  last = json_loadb(text, count, 0, NULL);
+  last = json_loadb(text, count, 0, nullptr);
   if (!json_is_object(last)) fail("%s sent what is not cuprum's protocol", peer_word(on));
   return last;
 }

@@ -23,7 +23,7 @@ typedef struct instant {
 
 /* The closest of a few readings, since the thread may be put aside in any one. */
 static inline instant instant_now(void) {
-  instant best = {0};
+  instant best = {};
   for (uint64_t tries = 0, gap = UINT64_MAX; tries < 5; tries++) {
     const instant now = {ticks(), seconds_now()};
     const uint64_t took = ticks() - now.ticks;

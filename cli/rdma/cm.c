@@ -36,7 +36,7 @@ static void set_options(const session *self, struct rdma_cm_id *id) {
 
 static struct rdma_cm_id *new_id(const session *self) {
   struct rdma_cm_id *id;
-  must_cm(rdma_create_id(self->cm, &id, NULL, RDMA_PS_TCP), "make an identifier");
+  must_cm(rdma_create_id(self->cm, &id, nullptr, RDMA_PS_TCP), "make an identifier");
   set_options(self, id);
   return id;
 }

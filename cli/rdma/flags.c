@@ -38,15 +38,15 @@ typedef struct flag {
 
 // clang-format off
 #define SWITCH(name, letter, field, help) \
-  {name, offsetof(settings, field), IS_SWITCH, letter, 0, 0, 1, NULL, NULL, help}
+  {name, offsetof(settings, field), IS_SWITCH, letter, 0, 0, 1, nullptr, nullptr, help}
 #define NUMBER(name, letter, field, fallback, least, most, help) \
-  {name, offsetof(settings, field), IS_NUMBER, letter, fallback, least, most, NULL, "N", help}
+  {name, offsetof(settings, field), IS_NUMBER, letter, fallback, least, most, nullptr, "N", help}
 #define SIZE(name, letter, field, most, help) \
-  {name, offsetof(settings, field), IS_SIZE, letter, UNSET, 1, most, NULL, "SIZE", help}
+  {name, offsetof(settings, field), IS_SIZE, letter, UNSET, 1, most, nullptr, "SIZE", help}
 #define CHOICE(name, letter, field, fallback, choices, help) \
-  {name, offsetof(settings, field), IS_CHOICE, letter, fallback, 0, COUNT_OF(choices) - 1, choices, NULL, help}
+  {name, offsetof(settings, field), IS_CHOICE, letter, fallback, 0, COUNT_OF(choices) - 1, choices, nullptr, help}
 #define TEXT(name, letter, field, value, help) \
-  {name, offsetof(settings, field), IS_TEXT, letter, 0, 0, 0, NULL, value, help}
+  {name, offsetof(settings, field), IS_TEXT, letter, 0, 0, 0, nullptr, value, help}
 
 static const flag flags[] = {
   CHOICE("connection", 'c', connection, CONNECTION_RC, connection_names, "the type of queue pair"),
@@ -150,7 +150,7 @@ static usage usage_of_flags(void) {
   *row++ = (option_row){.help = "The test, which a cuprum server takes from a cuprum client"};
   FOR_EACH_FLAG(each) {
     const size_t at = (size_t)(each - flags);
-    const char *list = "", *fallback = NULL;
+    const char *list = "", *fallback = nullptr;
     if (!is_shared(each) && is_shared(each - 1)) *row++ = (option_row){.help = "This side"};
     for (size_t i = 0; each->choices && i <= each->most; i++)
       list = say("%s%s%s", list, i ? "|" : "", each->choices[i]);
@@ -167,7 +167,7 @@ settings settings_from(int argc, char **argv) {
   const size_t test = choice_from("the test", argv[0], test_names, COUNT_OF(test_names));
   const usage accepted = usage_of_flags();
   settings set = {.verb = test / 2, .latency = test % 2};
-  bool given[COUNT_OF(flags)] = {0};
+  bool given[COUNT_OF(flags)] = {};
   FOR_EACH_FLAG(each) if (each->type != IS_TEXT) * (uint64_t *)field_of(&set, each) = each->fallback;
   for (int code; (code = next_option(argc, argv, &accepted)) != -1;) FOR_EACH_FLAG(each) {
       if (code != code_of(each)) continue;
@@ -177,12 +177,12 @@ settings settings_from(int argc, char **argv) {
     }
   if (optind + 1 < argc)
     fail_usage("there can be only one server, but \"%.40s\" and \"%.40s\" were given", argv[optind], argv[optind + 1]);
-  set.server = optind < argc ? argv[optind] : NULL;
+  set.server = optind < argc ? argv[optind] : nullptr;
   settings_complete(&set);
   const char *const fault = settings_fault(&set);
   if (fault) fail_usage("%s", fault);
   FOR_EACH_FLAG(each) {
-    const char *const why = given[each - flags] ? settings_needless(&set, each->name) : NULL;
+    const char *const why = given[each - flags] ? settings_needless(&set, each->name) : nullptr;
     if (why) warn("%s has no effect %s", name_of(each), why);
   }
   if (set.most_memory == UNSET) set.most_memory = (1 << 30) + 2 * set.qps * set.bytes;
@@ -212,7 +212,7 @@ void settings_take(settings *into, const json_t *from) {
     if (value && (!json_is_integer(value) || number < each->least || number > each->most))
       fail("the client's --%s is out of range", each->name);
     *(uint64_t *)field_of(into, each) = value ? number : each->fallback;
-    known += value != NULL;
+    known += value != nullptr;
   }
   if (known != json_object_size(from))
     fail("the client has a setting that this cuprum does not know. Use the same version on both sides");

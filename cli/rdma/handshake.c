@@ -18,10 +18,10 @@ static void agree_with_perftest(const session *self, const char *greeting) {
   const char *const lacks = set->tcp        ? "--transport tcp"
                             : set->use_cm   ? "-R"
                             : set->validate ? "--data_validation"
-                                            : NULL;
+                                            : nullptr;
   if (!isdigit((unsigned char)*greeting) || greeting[1] != '.') fail("%s is neither cuprum nor perftest", peer);
-  if (strtod(greeting, NULL) < 5.695)
-    fail("%s is perftest %.2f, and the oldest that works is 5.70", peer, strtod(greeting, NULL));
+  if (strtod(greeting, nullptr) < 5.695)
+    fail("%s is perftest %.2f, and the oldest that works is 5.70", peer, strtod(greeting, nullptr));
   if (lacks) fail("%s is perftest, and %s needs cuprum on both sides", peer, lacks);
   if (polls_memory(set) && cpu_keeps_off(set))
     fail("the CPU can't poll this memory, so give --write_with_imm to both sides, or run cuprum on both");

@@ -84,7 +84,7 @@ static void make_requests(loop *self, uint64_t total) {
       struct ibv_send_wr *const request = &each->first[n];
       *request = request_for(owner, &owner->pairs[i], offset);
       request->send_flags = self->flags;
-      request->next = (n + 1) % self->list ? request + 1 : NULL;
+      request->next = (n + 1) % self->list ? request + 1 : nullptr;
       request->sg_list = &self->parts[i * count + n];
       *request->sg_list =
           (struct ibv_sge){(uintptr_t)area_of(owner, i, false) + offset, (uint32_t)owner->bytes, owner->local_key};
@@ -113,7 +113,7 @@ static inline __attribute__((always_inline)) void fill_queue(loop *self, lane *o
   on->posted = posted, on->next = next;
 }
 
-static _Noreturn void fail_completion(const loop *self, const struct ibv_wc *done) {
+[[noreturn]] static void fail_completion(const loop *self, const struct ibv_wc *done) {
   channel_wait(&self->owner->control, POLLIN, seconds_now() + 0.1); /* the other side may know better */
   channel_news(&self->owner->control);
   fail("a message of %llu bytes failed with \"%s\" (status %d, vendor's code 0x%x): %s",
@@ -213,8 +213,8 @@ tally loop_latency(loop *self, uint64_t count, double *samples) {
   const settings *const set = &owner->set;
   const bool by_time = !count && set->seconds, leads = (set->verb == VERB_WRITE) != owner->control.is_client;
   const uint64_t total = count ? count : by_time ? UINT64_MAX : set->iterations;
-  volatile uint8_t *const ours = polls_memory(set) ? (uint8_t *)area_of(owner, 0, false) + owner->bytes - 1 : NULL;
-  const volatile uint8_t *const theirs = ours ? (uint8_t *)area_of(owner, 0, true) + owner->bytes - 1 : NULL;
+  volatile uint8_t *const ours = polls_memory(set) ? (uint8_t *)area_of(owner, 0, false) + owner->bytes - 1 : nullptr;
+  const volatile uint8_t *const theirs = ours ? (uint8_t *)area_of(owner, 0, true) + owner->bytes - 1 : nullptr;
   uint64_t taken = 0;
   make_requests(self, 0);
   self->to_complete = self->to_receive = UINT64_MAX;

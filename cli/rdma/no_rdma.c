@@ -1,7 +1,6 @@
 /* For a build without libibverbs and librdmacm. */
 #include "command.h"
 
-int rdma_main(int argc, char **argv) {
-  (void)argc, (void)argv;
+int rdma_main(int, char **) {
   fail("this cuprum was built without RDMA. Install libibverbs-dev and librdmacm-dev, and build it again");
 }

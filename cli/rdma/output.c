@@ -52,7 +52,7 @@ static json_t *number(uint64_t value) { return json_integer((json_int_t)value); 
 
 static void describe_gpu(session *self, const char *card) {
   const cupr_device_info info = info_of(self->gpu);
-  const distance far = self->card ? distance_between(info.pci_address, card) : (distance){0};
+  const distance far = self->card ? distance_between(info.pci_address, card) : (distance){};
   const settings *const set = &self->set;
   fact(self, "CUDA device     ", "cuda_device", number((uint64_t)cupr_device_ordinal(self->gpu)), "\n");
   fact(self, "GPU             ", "GPU",
@@ -231,7 +231,7 @@ int output_end(session *self) {
   if (has_table(self) && (posts(set) || !set->latency)) fputs(RULE, stdout);
   if (set->json) write_json(stdout, self->report);
   json_decref(self->report);
-  if (!set->least || self->best_bandwidth >= strtod(set->least, NULL)) return EXIT_SUCCESS;
+  if (!set->least || self->best_bandwidth >= strtod(set->least, nullptr)) return EXIT_SUCCESS;
   fprintf(stderr, "FAILED: %.2f %s is under -w %s\n", self->best_bandwidth, unit_of(self), set->least);
   return EXIT_FAILURE;
 }

@@ -55,7 +55,7 @@ int rdma_main(int argc, char **argv) {
   if (set->save_json || set->json_file) check_writable(json_path(set));
   if (set->server) {
     prepare();
-    current.control = channel_connect(like, endpoint_named(set->server, set->port), set->source ? &here : NULL);
+    current.control = channel_connect(like, endpoint_named(set->server, set->port), set->source ? &here : nullptr);
     return run_test();
   }
   const channel listener = channel_listen(like, here);

@@ -19,7 +19,7 @@ static const char *register_dma_buf(session *self, unsigned access) {
   const int error = errno;
   close(descriptor);
   self->registration = self->set.pcie_mapping ? "dma-buf, through PCIe" : "dma-buf";
-  return self->region ? NULL
+  return self->region ? nullptr
                       : say("the card refused the dma-buf (%s), which needs Linux 5.12 and a card's driver that has it",
                             strerror(error));
 }
@@ -49,7 +49,7 @@ void register_block(session *self, unsigned access) {
     warn("managed memory may need --odp");
   }
   access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING | (on_demand ? IBV_ACCESS_ON_DEMAND : 0);
-  const char *const no_dma_buf = on_device ? register_dma_buf(self, access) : NULL;
+  const char *const no_dma_buf = on_device ? register_dma_buf(self, access) : nullptr;
   if (self->region) return;
   if (set->dma_buf)
     fail("cannot register device memory: %s. Without --use_cuda_dmabuf, peer memory is tried too", no_dma_buf);

@@ -32,7 +32,7 @@ static void connect_pairs(session *self, const transport *way) {
 static bool runs_a_loop(const settings *set) { return posts(set) || has_receives(set); }
 
 static tally run_loop(const session *self, loop *state, uint64_t count, double *samples) {
-  if (!runs_a_loop(&self->set)) return (tally){0};
+  if (!runs_a_loop(&self->set)) return (tally){};
   return self->set.latency ? loop_latency(state, count, samples) : loop_bandwidth(state, count);
 }
 
@@ -40,7 +40,7 @@ static void warm_up(const session *self, loop *state) {
   const settings *const set = &self->set;
   if (self->control.framed) handshake_meet(self);
   if (self->control.framed || (!set->latency && !has_receives(set)))
-    run_loop(self, state, rounded_up(WARM_UP_MESSAGES, set->post_list), NULL);
+    run_loop(self, state, rounded_up(WARM_UP_MESSAGES, set->post_list), nullptr);
   else
     warn("perftest can't take part in a warm-up of this test, so there is none");
   if (self->control.framed) handshake_meet(self);
@@ -132,7 +132,7 @@ int session_run(session *self) {
   for (size_t i = 0; i <= set->qps; i++) handshake_meet(self);
   output_begin(self);
   self->control.running = true;
-  tally mine = {0};
+  tally mine = {};
   for (uint64_t round = 1, bytes = set->all_sizes ? 2 : set->bytes; bytes <= set->bytes; bytes *= 2, round++) {
     self->bytes = bytes;
     if (set->warm_up) warm_up(self, state);

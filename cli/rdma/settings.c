@@ -32,7 +32,7 @@ typedef struct rule {
 static const char *first_broken(const rule *rules, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (rules[i].broken) return rules[i].message;
-  return NULL;
+  return nullptr;
 }
 
 static const char *test_fault(const settings *set) {
@@ -120,5 +120,5 @@ const char *settings_needless(const settings *set, const char *name) {
                {set->server, " max_memory ", "on a client"}};
   for (size_t i = 0; i < COUNT_OF(cases); i++)
     if (cases[i].holds && strstr(cases[i].names, say(" %s ", name))) return cases[i].when;
-  return NULL;
+  return nullptr;
 }

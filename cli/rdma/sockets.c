@@ -23,21 +23,21 @@ const sockets cm_sockets = {rsocket,     rbind,       rlisten, raccept, rconnect
                             rsetsockopt, rgetsockopt, rfcntl,  rpoll,   rsend,    rrecv,        rclose};
 
 /* Scripts start a server and its client together. */
-static const double SECONDS_FOR_A_SERVER_TO_START = 3;
+constexpr double SECONDS_FOR_A_SERVER_TO_START = 3;
 
 static socklen_t size_of(const endpoint *at) { return at->any.sa_family == AF_INET ? sizeof at->v4 : sizeof at->v6; }
 
 static const char *endpoint_text(const endpoint *at) {
   char host[NI_MAXHOST] = "";
-  getnameinfo(&at->any, size_of(at), host, sizeof host, NULL, 0, NI_NUMERICHOST);
+  getnameinfo(&at->any, size_of(at), host, sizeof host, nullptr, 0, NI_NUMERICHOST);
   return say("%s, port %u", host, port_of(*at));
 }
 
 /* IPv4 comes first, since that is where a server listens by default. */
 endpoint endpoint_named(const char *host, uint64_t port) {
   struct addrinfo *found;
-  endpoint at = {0};
-  const int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+  endpoint at = {};
+  const int error = getaddrinfo(host, nullptr, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
   if (error) fail("cannot find the address of \"%.100s\": %s", host, gai_strerror(error));
   for (const struct addrinfo *each = found; each && at.any.sa_family != AF_INET; each = each->ai_next)
     if (each->ai_addrlen <= sizeof at) memcpy(&at, each->ai_addr, each->ai_addrlen);
@@ -46,7 +46,7 @@ endpoint endpoint_named(const char *host, uint64_t port) {
 }
 
 static endpoint end_by(const channel *of, int (*name)(int, struct sockaddr *, socklen_t *)) {
-  endpoint at = {0};
+  endpoint at = {};
   if (name(of->socket, &at.any, &(socklen_t){sizeof at})) fail("%s has gone: %s", peer_word(of), strerror(errno));
   return at;
 }
@@ -92,7 +92,7 @@ channel channel_listen(channel like, endpoint at) {
 channel channel_accept(const channel *listener, bool patient) {
   const double deadline = patient ? HUGE_VAL : seconds_now() + listener->timeout;
   channel made = *listener;
-  while ((made.socket = made.calls->accept(listener->socket, NULL, NULL)) < 0) {
+  while ((made.socket = made.calls->accept(listener->socket, nullptr, nullptr)) < 0) {
     if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) fail("cannot accept a client: %s", strerror(errno));
     if (!channel_wait(listener, POLLIN, deadline))
       fail("the client did not connect to port %u. A firewall may be in the way", port_of(own_end(listener)));

@@ -28,15 +28,14 @@ typedef struct tcp_card {
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *list, struct ibv_send_wr **refused) {
   tcp_pair *const on = (tcp_pair *)qp;
-  for (*refused = NULL; list; list = list->next)
+  for (*refused = nullptr; list; list = list->next)
     on->queue[on->posted++ % on->depth] = list->send_flags & IBV_SEND_SIGNALED ? list->wr_id : 0;
   return 0;
 }
 
 /* The socket's buffer holds messages back until there is room. */
-static int post_receive(struct ibv_qp *qp, struct ibv_recv_wr *list, struct ibv_recv_wr **refused) {
-  (void)qp, (void)list;
-  *refused = NULL;
+static int post_receive(struct ibv_qp *, struct ibv_recv_wr *, struct ibv_recv_wr **refused) {
+  *refused = nullptr;
   return 0;
 }
 

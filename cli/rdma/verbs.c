@@ -8,7 +8,7 @@
 #include <sys/random.h>
 
 struct ibv_context *verbs_open_card(const settings *set) {
-  struct ibv_device **const cards = ibv_get_device_list(NULL), **each = cards;
+  struct ibv_device **const cards = ibv_get_device_list(nullptr), **each = cards;
   const char *names = "";
   if (!cards || !*cards) fail("this machine has no RDMA card. The send tests run without one by --transport tcp");
   for (; *each && set->card && strcmp(ibv_get_device_name(*each), set->card) != 0; each++)
@@ -82,7 +82,7 @@ static void create_cq(session *self) {
   if (set->events &&
       (!(self->events = ibv_create_comp_channel(self->card)) || fcntl(self->events->fd, F_SETFL, O_NONBLOCK)))
     fail("cannot get the card's events: %s", strerror(errno));
-  if (!(self->cq = ibv_create_cq(self->card, (int)entries, NULL, self->events, 0)))
+  if (!(self->cq = ibv_create_cq(self->card, (int)entries, nullptr, self->events, 0)))
     fail("cannot make a completion queue of %" PRIu64 " entries: %s. Give a smaller -q, -t or -r", entries,
          strerror(errno));
 }
@@ -90,7 +90,7 @@ static void create_cq(session *self) {
 void verbs_create(session *self, int (*create_qp)(session *self, pair *which, struct ibv_qp_init_attr *wanted)) {
   static const enum ibv_qp_type types[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD};
   const settings *const set = &self->set;
-  union ibv_gid gid = {0};
+  union ibv_gid gid = {};
   if (set->gid_index != UNSET &&
       (ibv_query_gid(self->card, (uint8_t)set->card_port, (int)set->gid_index, &gid) || !gid.global.interface_id))
     fail("the card has no GID %" PRIu64 ". ibv_devinfo -v lists them", set->gid_index);

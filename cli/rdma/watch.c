@@ -4,14 +4,15 @@
 
 #include <math.h>
 
-static const double SECONDS_BETWEEN_LOOKS = 0.005, SECONDS_BETWEEN_NEWS = 0.25;
+constexpr double SECONDS_BETWEEN_LOOKS = 0.005;
+constexpr double SECONDS_BETWEEN_NEWS = 0.25;
 /* After this long, what has not come by an unreliable connection, or from a side that has left, never will. */
-static const double SECONDS_FOR_STRAGGLERS = 1;
+constexpr double SECONDS_FOR_STRAGGLERS = 1;
 
 void watch_start(loop *self, bool by_time) {
   self->frequency = ticks_per_second();
   self->by_time = by_time, self->stopped = false;
-  self->window_start = self->window_end = (mark){0};
+  self->window_start = self->window_end = (mark){};
   self->next_mark = self->marks;
   self->start = self->seen = self->now = (mark){.ticks = ticks()};
   self->last_progress = self->last_news = self->start.ticks;

@@ -5,12 +5,18 @@
 #include <string.h>
 
 static const char style[] = {
-#include "page.css.inc"
+#embed "page.css" suffix(, 0)
 };
 static const char *const COLOURS[] = {"#2a78d6", "#d9730d", "#1a9870", "#b04fc0",
                                       "#d6454b", "#8a8a1f", "#1aa3b8", "#7a7f87"};
 
-enum { WIDTH = 360, HEIGHT = 210, LEFT = 52, RIGHT = 22, TOP = 10, BOTTOM = 24, MOST_NARROW_ENDS = 5 };
+constexpr int WIDTH = 360;
+constexpr int HEIGHT = 210;
+constexpr int LEFT = 52;
+constexpr int RIGHT = 22;
+constexpr int TOP = 10;
+constexpr int BOTTOM = 24;
+constexpr int MOST_NARROW_ENDS = 5;
 
 static void escape(FILE *out, const char *before, const char *text, const char *after) {
   char *const clean = printable(text);
@@ -111,7 +117,7 @@ static int by_name(const void *a, const void *b) {
 
 /* `grid` has the largest size's row for each source and destination. */
 static void write_heat_map(FILE *out, json_t *grid) {
-  json_t *const ends = checked(json_object()), *line, *row, *any = NULL;
+  json_t *const ends = checked(json_object()), *line, *row, *any = nullptr;
   const char *from, *to;
   double best = NAN;
   json_object_foreach(grid, from, line) json_object_foreach(line, to, row) {
@@ -183,7 +189,7 @@ static void write_table(FILE *out, const json_t *rows, bool latency) {
     if (is_latency(row) != latency) continue;
     if (!written++) {
       fprintf(out, "<h2>%s</h2><div class=\"scroll\"><table class=\"rows\">\n", latency ? "Latency" : "Bandwidth");
-      write_row(out, NULL, latency);
+      write_row(out, nullptr, latency);
     }
     write_row(out, row, latency);
   }

@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 static const char FORMAT[] = "cuprum results";
-enum { VERSION = 1, LARGEST_FILE = 64 << 20 };
+constexpr int VERSION = 1;
+constexpr int LARGEST_FILE = 64 << 20;
 
 json_t *results_new(bool is_simulated) {
   char host[256] = "", date[32];
   gethostname(host, sizeof host - 1);
-  strftime(date, sizeof date, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+  strftime(date, sizeof date, "%FT%TZ", gmtime_r(&(time_t){time(nullptr)}, &(struct tm){}));
   return checked(json_pack("{ss si ss so ss sb sb s[] s[] s[] s[] s[] s[]}", "format", FORMAT, "version", VERSION,
                            "cuprum", cupr_version(), "host", json_text(host), "date", date, "simulated", is_simulated,
                            "complete", false, "devices", "results", "skipped", "warnings", "failures", "verdicts"));
@@ -28,9 +29,9 @@ static json_t *parse(const char *path) {
                             : bytes > LARGEST_FILE ? "it is past the limit of 64 MiB"
                             : bytes >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2))
                                 ? "it is UTF-16 text. Save it as UTF-8"
-                                : NULL;
+                                : nullptr;
   json_error_t error;
-  json_t *const parsed = fault ? NULL : json_loadb(text + mark, bytes - mark, 0, &error);
+  json_t *const parsed = fault ? nullptr : json_loadb(text + mark, bytes - mark, 0, &error);
   free(text);
   if (file) fclose(file);
   if (fault) fail("cannot read %s: %s", path, fault);

@@ -62,13 +62,12 @@ enum {
   {REPORT_MIN, "min", "RATE", "fail below this bandwidth: 50 for GB/s, or 80% of the link's rate"}, \
   {REPORT_COMPARE, "compare", "FILE", "fail where a figure is worse than in these saved results"}, \
   {REPORT_TOLERANCE, "tolerance", "N%", "how much worse is too much (default 5%)"}, \
-  {REPORT_JSON, "json", NULL, "write JSON to standard output, in place of the table"}, \
-  {REPORT_CSV, "csv", NULL, "write CSV there"}, \
-  {REPORT_HTML, "html", NULL, "write an HTML page there"}, \
+  {REPORT_JSON, "json", nullptr, "write JSON to standard output, in place of the table"}, \
+  {REPORT_CSV, "csv", nullptr, "write CSV there"}, \
+  {REPORT_HTML, "html", nullptr, "write an HTML page there"}, \
   {REPORT_SAVE, "save", "FILE", "write a .json, .csv or .html file too. May be repeated"}
 // clang-format on
-#define DEFAULT_REPORTING                                                                                              \
-  { .tolerance = 0.05, .format = 't', .write_table = write_text }
+#define DEFAULT_REPORTING {.tolerance = 0.05, .format = 't', .write_table = write_text}
 
 void reporting_take(reporting *wanted, int option, const char *value);
 /* Before a run: exits if it could not be compared or saved. */

@@ -53,11 +53,11 @@ void write_text(FILE *out, const json_t *results) {
   const char *heading;
   for (size_t nth = 0; (heading = results_heading(results, nth)); nth++) write_printable(out, "", heading, "\n");
   for (int latency = 0; latency < 2; latency++) {
-    int widths[MOST_CELLS] = {0};
-    json_array_foreach(rows, index, row) if (is_latency(row) == latency) write_line(NULL, row, latency, widths);
+    int widths[MOST_CELLS] = {};
+    json_array_foreach(rows, index, row) if (is_latency(row) == latency) write_line(nullptr, row, latency, widths);
     if (!widths[0]) continue;
     fputc('\n', out);
-    write_line(out, NULL, latency, widths);
+    write_line(out, nullptr, latency, widths);
     json_array_foreach(rows, index, row) if (is_latency(row) == latency) write_line(out, row, latency, widths);
   }
 }

@@ -41,5 +41,5 @@ const char *results_heading(const json_t *results, size_t nth) {
                has(results, "cuda") ? say(", CUDA %s", text_in(results, "cuda")) : "");
   return device ? say("gpu%.0f: %s, %s, link %s", number_in(device, "ordinal"), text_in(device, "name"),
                       text_in(device, "pci_address"), link_text(device))
-                : NULL;
+                : nullptr;
 }

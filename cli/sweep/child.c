@@ -26,7 +26,7 @@ static child start(char *const *words, const char *const *more) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-  const int error = posix_spawn(&made.id, all[0], &actions, NULL, all, environ);
+  const int error = posix_spawn(&made.id, all[0], &actions, nullptr, all, environ);
   if (error) fail("cannot run %s: %s", all[0], strerror(error));
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]), free(all);
@@ -56,14 +56,14 @@ void child_end(child *server, char outcome[OUTCOME_BYTES]) {
 
 unsigned child_serve(child *server, char *const *words, const char *address) {
   char line[128];
-  *server = start(words, (const char *[]){"-p0", address ? "--bind_source_ip" : NULL, address, NULL});
-  const char *const port = fgets(line, sizeof line, server->output) ? strstr(line, "port ") : NULL;
-  return port ? (unsigned)strtoul(port + strlen("port "), NULL, 10) : 0;
+  *server = start(words, (const char *[]){"-p0", address ? "--bind_source_ip" : nullptr, address, nullptr});
+  const char *const port = fgets(line, sizeof line, server->output) ? strstr(line, "port ") : nullptr;
+  return port ? (unsigned)strtoul(port + strlen("port "), nullptr, 10) : 0;
 }
 
 void child_run_client(char *const *words, const char *address, unsigned port, char outcome[OUTCOME_BYTES]) {
-  child client = start(words, (const char *[]){"--json", say("-p%u", port), address, NULL});
-  json_t *const report = json_loadf(client.output, 0, NULL), *const row = json_object_get(report, "results");
+  child client = start(words, (const char *[]){"--json", say("-p%u", port), address, nullptr});
+  json_t *const report = json_loadf(client.output, 0, nullptr), *const row = json_object_get(report, "results");
   const json_t *const info = json_object_get(report, "test_info");
   if (row)
     json_object_update_new(row, json_pack("{ss sb}", "memory",

@@ -13,7 +13,7 @@ static json_t *by_ends(const json_t *results) {
   }
   json_array_foreach(json_object_get(results, "failures"), index, each) {
     const char *const from = json_is_string(each) ? json_string_value(each) : "", *const arrow = strstr(from, " > ");
-    const char *const end = arrow ? strstr(arrow, ": ") : NULL; /* "FROM > TO: why" */
+    const char *const end = arrow ? strstr(arrow, ": ") : nullptr; /* "FROM > TO: why" */
     if (end)
       json_object_set_new(json_object_get(ranks, say("%.*s", (int)(arrow - from), from)),
                           say("%.*s", (int)(end - arrow) - 3, arrow + 3), json_null());

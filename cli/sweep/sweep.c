@@ -67,15 +67,15 @@ typedef struct identity {
 } identity;
 
 static identity own_identity(void) {
-  identity made = {0};
-  struct ifaddrs *all = NULL;
+  identity made = {};
+  struct ifaddrs *all = nullptr;
   gethostname(made.address, NAME_BYTES - 1);
   snprintf(made.name, NAME_BYTES, "%.200s:%d", made.address, rank);
   if (!interface) return made;
   *made.address = '\0';
-  for (const struct ifaddrs *each = getifaddrs(&all) ? NULL : all; each && !*made.address; each = each->ifa_next)
+  for (const struct ifaddrs *each = getifaddrs(&all) ? nullptr : all; each && !*made.address; each = each->ifa_next)
     if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET && !strcmp(each->ifa_name, interface))
-      getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in), made.address, NAME_BYTES, NULL, 0, NI_NUMERICHOST);
+      getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in), made.address, NAME_BYTES, nullptr, 0, NI_NUMERICHOST);
   freeifaddrs(all);
   if (!*made.address) fail("%s has no interface \"%.40s\" with an IPv4 address", made.name, interface);
   return made;
@@ -100,7 +100,7 @@ static void play(char *const *words, const identity *all, int partner, bool as_c
     MPI_Send(&(int){port && (interrupted || strstr(outcome, "\"error\""))}, 1, MPI_INT, partner, 0, MPI_COMM_WORLD);
     return;
   }
-  port = child_serve(&server, words, interface ? all[rank].address : NULL);
+  port = child_serve(&server, words, interface ? all[rank].address : nullptr);
   MPI_Send(&port, 1, MPI_UNSIGNED, partner, 0, MPI_COMM_WORLD);
   MPI_Request done; /* waiting by MPI's own polling would take a CPU from the test */
   MPI_Irecv(&failed, 1, MPI_INT, partner, 0, MPI_COMM_WORLD, &done);
@@ -126,7 +126,7 @@ static json_t *row_from(const json_t *figures) {
 }
 
 static void record(json_t *results, const char *test, const char *from, const char *to, const char *outcome) {
-  json_t *const figures = json_loads(outcome, 0, NULL);
+  json_t *const figures = json_loads(outcome, 0, nullptr);
   if (has(figures, "error") || has(figures, "tps_average")) {
     results_note(results, "failures",
                  say("%s > %s: %s", from, to,
@@ -142,7 +142,7 @@ static void record(json_t *results, const char *test, const char *from, const ch
 
 static void run_rounds(char *const *words, json_t *results) {
   identity *const all = checked(calloc((size_t)ranks, sizeof *all)), mine = own_identity();
-  char(*const outcomes)[OUTCOME_BYTES] = checked(calloc((size_t)ranks, OUTCOME_BYTES));
+  char (*const outcomes)[OUTCOME_BYTES] = checked(calloc((size_t)ranks, OUTCOME_BYTES));
   const int rounds = ranks - 1 + ranks % 2;
   MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, MPI_COMM_WORLD);
   json_object_set_new(results, "ranks", json_array());
@@ -185,7 +185,7 @@ int main(int argc, char **argv) {
     json_object_set_new(results, "warnings", json_array());
     return flushed(report_sweep(results));
   }
-  MPI_Init(NULL, NULL);
+  MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ranks < 2) MPI_Finalize(), fail_usage("a sweep needs two ranks or more. Start it with mpirun or srun");
   for (size_t i = 0; !rank && i < COUNT_OF(reported.saved) && reported.saved[i]; i++) check_writable(reported.saved[i]);

@@ -25,7 +25,7 @@ add_example(libraries libraries.c LIBRARIES CUDA::cublas CUDA::cufft CUDA::curan
 
 find_package(MPI QUIET COMPONENTS C)
 find_path(CUPRUM_NCCL_HEADERS nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-find_library(CUPRUM_NCCL nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
+find_library(CUPRUM_NCCL nccl HINTS "${CUDAToolkit_LIBRARY_DIR}" "${CUDAToolkit_BIN_DIR}/../lib")
 if(MPI_C_FOUND AND CUPRUM_NCCL_HEADERS AND CUPRUM_NCCL)
   add_example(allreduce allreduce.c LIBRARIES MPI::MPI_C "${CUPRUM_NCCL}" CUDA::toolkit)
   target_include_directories(interop_allreduce SYSTEM PRIVATE "${CUPRUM_NCCL_HEADERS}")

@@ -8,7 +8,8 @@
 #include <math.h>
 #include <pthread.h>
 
-enum { LENGTH = 4096, PASSES = 8 };
+constexpr int LENGTH = 4096;
+constexpr int PASSES = 8;
 
 static cupr_device *gpu;
 static cupr_stream *stream;

@@ -24,23 +24,44 @@ static inline cupr_launch_config cupr_config_grid_(uint64_t blocks, uint64_t thr
 
 #ifdef __cplusplus
 extern "C++" {
-#include <type_traits>
-
+/* This does without <type_traits>, which would double the time that cuprum.h takes to compile. */
 namespace cupr_detail {
-template <class T, bool = std::is_enum<T>::value> struct plain { typedef T type; };
-template <class T> struct plain<T, true> { typedef typename std::underlying_type<T>::type type; };
+template <class T, bool = __is_enum(T)> struct plain {
+  typedef T type;
+};
+template <class T> struct plain<T, true> {
+  typedef __underlying_type(T) type;
+};
+
+template <class T> constexpr cupr_arg_kind kind_of(const T *) { return CUPR_ARG_STRUCT; }
+template <class T> constexpr cupr_arg_kind kind_of(T *const *) { return CUPR_ARG_POINTER; }
+constexpr cupr_arg_kind kind_of(const float *) { return CUPR_ARG_FLOAT; }
+constexpr cupr_arg_kind kind_of(const double *) { return CUPR_ARG_FLOAT; }
+constexpr cupr_arg_kind kind_of(const long double *) { return CUPR_ARG_FLOAT; }
+#define CUPR_INTEGER_(T)                                                                                               \
+  constexpr cupr_arg_kind kind_of(const T *) {                                                                         \
+    return static_cast<T>(-1) < static_cast<T>(1) ? CUPR_ARG_SIGNED : CUPR_ARG_UNSIGNED;                               \
+  }
+#define CUPR_INTEGERS_(T) CUPR_INTEGER_(signed T) CUPR_INTEGER_(unsigned T)
+CUPR_INTEGER_(bool);
+CUPR_INTEGER_(char);
+CUPR_INTEGER_(wchar_t);
+CUPR_INTEGER_(char16_t);
+CUPR_INTEGER_(char32_t);
+CUPR_INTEGERS_(char);
+CUPR_INTEGERS_(short);
+CUPR_INTEGERS_(int);
+CUPR_INTEGERS_(long);
+CUPR_INTEGERS_(long long);
+#ifdef __cpp_char8_t
+CUPR_INTEGER_(char8_t);
+#endif
 
 template <class T> inline cupr_arg describe(const T &value) {
   static_assert(
-      std::is_trivially_destructible<T>::value,
+      __has_trivial_destructor(T),
       "a kernel gets only its argument's bytes, so pass what this owns: for a container, a pointer to device memory");
-  typedef typename plain<T>::type P;
-  return cupr_arg{&value, sizeof value,
-                  std::is_pointer<P>::value          ? CUPR_ARG_POINTER
-                  : std::is_floating_point<P>::value ? CUPR_ARG_FLOAT
-                  : !std::is_integral<P>::value      ? CUPR_ARG_STRUCT
-                  : std::is_signed<P>::value         ? CUPR_ARG_SIGNED
-                                                     : CUPR_ARG_UNSIGNED};
+  return cupr_arg{&value, sizeof value, cupr_detail::kind_of(static_cast<const typename plain<T>::type *>(nullptr))};
 }
 
 inline cupr_arg describe(decltype(nullptr)) {
@@ -88,7 +109,13 @@ template <class... T> inline bound<T...> bind(const cupr_launch_config &config, 
 } // namespace cupr_detail
 }
 
+#ifdef __clang__
+#define CUPR_CONFIG_(...)                                                                                              \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wmissing-field-initializers\"")(               \
+      __extension__ cupr_launch_config{__VA_ARGS__}) _Pragma("clang diagnostic pop")
+#else
 #define CUPR_CONFIG_(...) (__extension__ cupr_launch_config{__VA_ARGS__})
+#endif
 
 #else
 
@@ -99,19 +126,22 @@ template <class... T> inline bound<T...> bind(const cupr_launch_config &config, 
 #define CUPR_TYPE_(a) __typeof__(((void)0, (a)))
 #define CUPR_CLASS_(a) __builtin_classify_type(((void)0, (a)))
 #define CUPR_INTEGER_(a) (CUPR_CLASS_(a) >= 1 && CUPR_CLASS_(a) <= 4)
+#if __STDC_VERSION__ >= 202311L
+#define CUPR_POINTER_(a) _Generic((a), typeof(nullptr): 1, default: CUPR_CLASS_(a) == 5)
+#else
+#define CUPR_POINTER_(a) (CUPR_CLASS_(a) == 5)
+#endif
 #define CUPR_NEGATIVE_(a) ((CUPR_TYPE_(__builtin_choose_expr(CUPR_INTEGER_(a), (a), 0))) - 1 < 1)
 #define CUPR_KIND_(a)                                                                                                  \
-  (CUPR_CLASS_(a) == 5   ? CUPR_ARG_POINTER                                                                            \
+  (CUPR_POINTER_(a)      ? CUPR_ARG_POINTER                                                                            \
    : CUPR_CLASS_(a) == 8 ? CUPR_ARG_FLOAT                                                                              \
    : !CUPR_INTEGER_(a)   ? CUPR_ARG_STRUCT                                                                             \
    : CUPR_NEGATIVE_(a)   ? CUPR_ARG_SIGNED                                                                             \
                          : CUPR_ARG_UNSIGNED)
-#define CUPR_ARG_(a)                                                                                                   \
-  { (CUPR_TYPE_(a)[1]){(a)}, (uint32_t)sizeof(CUPR_TYPE_(a)), CUPR_KIND_(a) }
+#define CUPR_ARG_(a) {(CUPR_TYPE_(a)[1]){(a)}, (uint32_t)sizeof(CUPR_TYPE_(a)), CUPR_KIND_(a)}
 
 /* Each list ends with a spare element, since C has no empty arrays. */
-#define CUPR_ARGS_0_(...)                                                                                              \
-  { NULL, 0, CUPR_ARG_STRUCT }
+#define CUPR_ARGS_0_(...) {NULL, 0, CUPR_ARG_STRUCT}
 #define CUPR_ARGS_1_(a, ...) CUPR_ARG_(a), CUPR_ARGS_0_(__VA_ARGS__)
 #define CUPR_ARGS_2_(a, ...) CUPR_ARG_(a), CUPR_ARGS_1_(__VA_ARGS__)
 #define CUPR_ARGS_3_(a, ...) CUPR_ARG_(a), CUPR_ARGS_2_(__VA_ARGS__)

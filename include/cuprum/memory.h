@@ -49,7 +49,7 @@ CUPR_CHECKED cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, siz
 #ifdef __cplusplus
 #define CUPR_ELEMENT_(pointer) **(pointer)
 #else
-#define CUPR_ELEMENT_(pointer) __typeof__(**(pointer))[1]
+#define CUPR_ELEMENT_(pointer) __typeof__ (**(pointer))[1]
 #endif
 
 /** CUPR_ALLOC(stream, count, &typed_pointer): count elements of device memory. */

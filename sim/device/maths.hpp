@@ -24,7 +24,7 @@ SIM_BINARY(hypot) SIM_BINARY(nextafter) SIM_BINARY(pow) SIM_BINARY(remainder)
 #undef SIM_UNARY
 #undef SIM_BINARY
 
-                                extern "C" {
+                            extern "C" {
   double fma(double, double, double) noexcept;
   float fmaf(float, float, float) noexcept;
   double ldexp(double, int) noexcept;

@@ -21,18 +21,10 @@ typedef decltype(sizeof 0) size_t;
 typedef decltype((char *)0 - (char *)0) ptrdiff_t;
 
 #define SIM_VECTORS(name, T, align2, align4)                                                                           \
-  struct name##1 {                                                                                                     \
-    T x;                                                                                                               \
-  };                                                                                                                   \
-  struct alignas(align2) name##2 {                                                                                     \
-    T x, y;                                                                                                            \
-  };                                                                                                                   \
-  struct name##3 {                                                                                                     \
-    T x, y, z;                                                                                                         \
-  };                                                                                                                   \
-  struct alignas(align4) name##4 {                                                                                     \
-    T x, y, z, w;                                                                                                      \
-  };                                                                                                                   \
+  struct name##1 { T x; };                                                                                             \
+  struct alignas(align2) name##2 { T x, y; };                                                                          \
+  struct name##3 { T x, y, z; };                                                                                       \
+  struct alignas(align4) name##4 { T x, y, z, w; };                                                                    \
   inline name##1 make_##name##1(T x) { return {x}; }                                                                   \
   inline name##2 make_##name##2(T x, T y) { return {x, y}; }                                                           \
   inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                                                   \
@@ -105,7 +97,9 @@ constexpr sim_parameter_kind kind_of(const double *) { return SIM_FLOAT; }
 
 template <size_t...> struct indices {};
 template <size_t N, size_t... I> struct count_to : count_to<N - 1, N - 1, I...> {};
-template <size_t... I> struct count_to<0, I...> { typedef indices<I...> type; };
+template <size_t... I> struct count_to<0, I...> {
+  typedef indices<I...> type;
+};
 
 template <class F, F entry> struct kernel;
 template <class... A, void (*entry)(A...)> struct kernel<void (*)(A...), entry> : sim_kernel {
@@ -149,7 +143,9 @@ template <class T, T target> struct named : sim_place {
     cupr_sim_module.named = this;
   }
 };
-template <class T, T target> struct expression : named<T, target> { using named<T, target>::named; };
+template <class T, T target> struct expression : named<T, target> {
+  using named<T, target>::named;
+};
 template <class... A, void (*entry)(A...)>
 struct expression<void (*)(A...), entry> : named<void (*)(A...), entry>, kernel<void (*)(A...), entry> {
   explicit expression(unsigned long index)

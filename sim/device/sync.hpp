@@ -2,7 +2,9 @@
 #pragma once
 
 namespace cupr_sim {
-template <class T> struct same { typedef T type; };
+template <class T> struct same {
+  typedef T type;
+};
 
 inline unsigned lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % SIM_WARP; }
 

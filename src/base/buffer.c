@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const uint64_t ABSENT = UINT64_MAX;
+constexpr uint64_t ABSENT = UINT64_MAX;
 
 void buffer_add(buffer *to, const void *bytes, size_t size) {
   if (!to->failed && size >= to->capacity - to->size) {
@@ -31,16 +31,16 @@ void buffer_add_text(buffer *to, const char *text) { buffer_add_field(to, text, 
 
 void buffer_add_texts(buffer *to, const char *const *texts) {
   for (; texts && *texts; texts++) buffer_add_text(to, *texts);
-  buffer_add_text(to, NULL);
+  buffer_add_text(to, nullptr);
 }
 
 const char *reader_field(reader *from, size_t *size) {
   uint64_t length = ABSENT;
   if (size) *size = 0;
-  if ((from->failed |= (size_t)(from->end - from->at) < sizeof length)) return NULL;
+  if ((from->failed |= (size_t)(from->end - from->at) < sizeof length)) return nullptr;
   memcpy(&length, from->at, sizeof length);
   const char *const field = from->at += sizeof length;
-  if (length == ABSENT || (from->failed = length >= (size_t)(from->end - field) || field[length])) return NULL;
+  if (length == ABSENT || (from->failed = length >= (size_t)(from->end - field) || field[length])) return nullptr;
   from->at += length + 1;
   if (size) *size = length;
   return field;

@@ -2,7 +2,6 @@
 #ifndef BASE_BUFFER_H
 #define BASE_BUFFER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* The zero buffer is empty. Its bytes are the caller's to free. */
@@ -26,7 +25,7 @@ typedef struct reader {
 } reader;
 
 static inline reader reader_of(const buffer *all) {
-  return all->bytes ? (reader){all->bytes, all->bytes + all->size, all->failed} : (reader){0};
+  return all->bytes ? (reader){all->bytes, all->bytes + all->size, all->failed} : (reader){};
 }
 
 /* Points into what is read. NULL if the field is absent or damaged. `size` may be NULL. */

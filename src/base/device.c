@@ -10,7 +10,7 @@ enum { UUID_DIGITS = 32 };
 
 /* Writes a PCI address as 0000:3b:00.0. The domain and the function may be left out. */
 static bool normal_pci_address(const char *text, char address[16]) {
-  unsigned long parts[4] = {0};
+  unsigned long parts[4] = {};
   size_t count = 0;
   char *end;
   do {
@@ -85,7 +85,7 @@ cupr_status devices_list(void) {
   return CHECK(result, "the driver %s cannot list its GPUs", os_library_path(driver.library));
 }
 
-cupr_device *device_at(int ordinal) { return ordinal < device_count ? &devices[ordinal] : NULL; }
+cupr_device *device_at(int ordinal) { return ordinal < device_count ? &devices[ordinal] : nullptr; }
 
 cupr_device *device_in_use(void) {
   for (int i = 0; i < device_count; i++)
@@ -109,7 +109,7 @@ SLOW_PATH static CUresult retain_context(cupr_device *device, CUcontext *context
 
 CUresult context_enter(cupr_device *device, context_scope *scope) {
   CUresult result = device_barred(device);
-  CUcontext context = atomic_load_explicit(&device->context, memory_order_acquire), current = NULL;
+  CUcontext context = atomic_load_explicit(&device->context, memory_order_acquire), current = nullptr;
   if (!result && !context) result = retain_context(device, &context);
   if (!result) result = cu.cuCtxGetCurrent(&current);
   *scope = (context_scope){device, current != context};
@@ -208,7 +208,7 @@ cupr_status cupr_device_push(cupr_device *device) {
 /* Works on a lost device too, so that clean-up code can unwind. */
 cupr_status cupr_device_pop(cupr_device *device) {
   NEED(device);
-  CUcontext current = NULL;
+  CUcontext current = nullptr;
   CUPR_TRY(
       CHECK(process_barred() ? process_barred() : cu.cuCtxGetCurrent(&current), "cannot pop GPU %d", device->ordinal));
   if (!current || current != device->context)
@@ -220,7 +220,7 @@ cupr_status cupr_device_pop(cupr_device *device) {
 CUresult device_drain(cupr_device *device) {
   CUdeviceptr byte;
   if (!device->anchor && !cu.cuMemAlloc_v2(&byte, 1) &&
-      !atomic_compare_exchange_strong(&device->anchor, &(CUdeviceptr){0}, byte))
+      !atomic_compare_exchange_strong(&device->anchor, &(CUdeviceptr){}, byte))
     cu.cuMemFree_v2(byte);
   return driver_drain();
 }

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-static _Thread_local struct {
+static thread_local struct {
   char text[512];
   char *long_text; /* a compiler's log does not fit above */
   CUresult code;
@@ -22,7 +22,7 @@ __attribute__((format(printf, 2, 0))) static void set_message(CUresult code, con
   va_list again;
   va_copy(again, arguments);
   const size_t bytes = (size_t)vsnprintf(last.text, sizeof last.text, format, arguments) + 1;
-  last.long_text = bytes > sizeof last.text ? os_thread_buffer(bytes) : NULL;
+  last.long_text = bytes > sizeof last.text ? os_thread_buffer(bytes) : nullptr;
   if (last.long_text) vsnprintf(last.long_text, bytes, format, again);
   va_end(again);
   last.code = code > 0 ? code : 0;

@@ -28,7 +28,7 @@ void error_append(const char *log);
   __extension__({                                                                                                      \
     const CUresult checked = (call);                                                                                   \
     const cupr_status failure = checked ? error_set_result(checked, __VA_ARGS__) : CUPR_OK;                            \
-    if (checked && !failure) __builtin_unreachable();                                                                  \
+    if (checked && !failure) unreachable();                                                                            \
     failure;                                                                                                           \
   })
 
@@ -54,7 +54,7 @@ __attribute__((cold)) cupr_status error_lacks(cupr_feature which);
 #define NEED_OUTPUT(output)                                                                                            \
   do {                                                                                                                 \
     NEED(output);                                                                                                      \
-    __builtin_memset(output, 0, sizeof(__typeof__(*(output))));                                                        \
+    __builtin_memset(output, 0, sizeof(typeof(*(output))));                                                            \
   } while (0)
 
 static inline bool all_zero(const uint64_t *words, size_t count) {
@@ -75,7 +75,7 @@ static inline bool all_zero(const uint64_t *words, size_t count) {
 /* Replaces NULL options by the defaults, and checks others. */
 #define TAKE_OPTIONS(options)                                                                                          \
   do {                                                                                                                 \
-    static const __typeof__(*(options)) defaults;                                                                      \
+    static const typeof(*(options)) defaults;                                                                          \
     if (options)                                                                                                       \
       NEED_RESERVED_ZERO(options);                                                                                     \
     else                                                                                                               \

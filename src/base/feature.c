@@ -18,7 +18,7 @@ cupr_status device_check_feature(const cupr_device *device, cupr_feature which) 
 }
 
 const char *cupr_feature_name(cupr_feature feature) {
-  return (unsigned)feature < FEATURE_COUNT ? feature_facts_of(feature)->name : NULL;
+  return (unsigned)feature < FEATURE_COUNT ? feature_facts_of(feature)->name : nullptr;
 }
 
 cupr_status cupr_feature_describe(const cupr_device *device, cupr_feature feature, cupr_feature_info *info) {

@@ -5,20 +5,20 @@ static hold *find(const keep *kept, const resource *wanted) {
     return &kept->holds[wanted->held_at];
   for (size_t i = 0; wanted->holds && i < kept->count; i++)
     if (kept->holds[i].resource == wanted) return &kept->holds[i];
-  return NULL;
+  return nullptr;
 }
 
 static hold *append(keep *kept, resource *wanted) {
   if (kept->count == kept->capacity) {
     const size_t capacity = max_size(4, 2 * kept->capacity);
     hold *const grown = realloc(kept->holds, capacity * sizeof *grown);
-    if (!grown) return NULL;
+    if (!grown) return nullptr;
     kept->holds = grown;
     kept->capacity = capacity;
   }
-  if (!use_finished(wanted->inherited) && !uses_add(&kept->inherited, wanted->inherited)) return NULL;
+  if (!use_finished(wanted->inherited) && !uses_add(&kept->inherited, wanted->inherited)) return nullptr;
   wanted->holds++;
-  kept->holds[kept->count] = (hold){wanted, NULL};
+  kept->holds[kept->count] = (hold){wanted, nullptr};
   return &kept->holds[kept->count++];
 }
 
@@ -48,5 +48,5 @@ void keep_drop(keep *kept, use_set *uses) {
   uses_clear(&kept->inherited);
   ledger_unlock();
   free(kept->holds);
-  *kept = (keep){0};
+  *kept = (keep){};
 }

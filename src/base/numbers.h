@@ -2,7 +2,6 @@
 #ifndef BASE_NUMBERS_H
 #define BASE_NUMBERS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define KIB ((size_t)1 << 10)

@@ -78,7 +78,7 @@ cupr_status cupr_driver_describe(cupr_driver_info *info) {
   CUPR_TRY(process_start());
   *info = (cupr_driver_info){.version = driver.version,
                              .own_version = driver.own_version,
-                             .simulated = driver.sim_exports != NULL,
+                             .simulated = driver.sim_exports != nullptr,
                              .path = os_library_path(driver.library)};
   return CUPR_OK;
 }

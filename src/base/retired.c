@@ -10,7 +10,8 @@ void retire(retiree *item) {
 static void retire_resource(resource *self) { retire(&((retiring *)self)->retiree); }
 
 void retiring_init(retiring *self, cupr_device *device, CUresult (*dispose)(void *owner), bool prompt) {
-  *self = (retiring){{.let_go = retire_resource, .live = true}, {NULL, device, &self->resource, dispose, self, prompt}};
+  *self =
+      (retiring){{.let_go = retire_resource, .live = true}, {nullptr, device, &self->resource, dispose, self, prompt}};
 }
 
 bool resource_is(const resource *any, CUresult (*dispose)(void *owner)) {
@@ -28,9 +29,9 @@ void retiring_end(retiring *self) {
 /* Moves the retirees that are ready to a list of their own, and gathers the uses that hold up the others. On a lost
  * device no work will ever run again. */
 static retiree *take_ready(const cupr_device *device, bool only_prompt, use_set *pending) {
-  retiree *ready = NULL;
+  retiree *ready = nullptr;
   ledger_lock();
-  for (retiree *item = atomic_exchange(&retirees[device->ordinal], NULL), *next; item; item = next) {
+  for (retiree *item = atomic_exchange(&retirees[device->ordinal], nullptr), *next; item; item = next) {
     next = item->next;
     uses_prune(&item->resource->uses);
     if (only_prompt && !item->prompt) {
@@ -61,7 +62,7 @@ static CUresult dispose_ready(const cupr_device *device, bool only_prompt, use_s
 }
 
 SLOW_PATH static CUresult collect(const cupr_device *device, bool only_prompt, bool wait) {
-  use_set pending = {0};
+  use_set pending = {};
   CUresult result = dispose_ready(device, only_prompt, &pending);
   if (pending.count && !result) {
     if (wait)

@@ -9,7 +9,8 @@
 
 struct settings settings;
 
-static const uint64_t MAX_SIM_MEMORY_MIB = 1 << 18, DEFAULT_CACHE_MIB = 512;
+constexpr uint64_t MAX_SIM_MEMORY_MIB = 1 << 18;
+constexpr uint64_t DEFAULT_CACHE_MIB = 512;
 
 static struct chosen {
   char driver[OS_PATH_MAX], nvrtc[OS_PATH_MAX], cache_dir[OS_PATH_MAX];
@@ -46,7 +47,7 @@ static cupr_status read_number(const char *name, uint64_t least, uint64_t most, 
 static cupr_status parse_version(const char *name, const char *text, int *version) {
   if (!text) return CUPR_OK;
   const char *at = skip_spaces(text);
-  uint64_t parts[3] = {0};
+  uint64_t parts[3] = {};
   bool valid = take_number(&at, 99, &parts[0]);
   for (size_t i = 1; valid && i < COUNT_OF(parts) && *at == '.'; i++) {
     at++;
@@ -111,7 +112,7 @@ cupr_status settings_for_compiling(compile_settings *resolved) {
     snprintf(resolved->cache_folder, OS_PATH_MAX, "%s/cuprum", all_caches);
   else if (!named && home && *home == '/')
     snprintf(resolved->cache_folder, OS_PATH_MAX, "%s/.cache/cuprum", home);
-  resolved->nvrtc = *resolved->nvrtc_text ? resolved->nvrtc_text : NULL;
+  resolved->nvrtc = *resolved->nvrtc_text ? resolved->nvrtc_text : nullptr;
   resolved->cache_bytes = mib * MIB;
   return CUPR_OK;
 }

@@ -23,12 +23,12 @@ static timeline *take_over_finished(const cupr_device *device) {
     ledger_unlock();
     if (taken) return line;
   }
-  return NULL;
+  return nullptr;
 }
 
 static timeline *add_timeline(cupr_device *device) {
   timeline *const line = calloc(1, sizeof *line);
-  if (!line) return NULL;
+  if (!line) return nullptr;
   line->device = device;
   line->open = true;
   os_mutex_init(&line->fence_lock);
@@ -42,7 +42,7 @@ static timeline *add_timeline(cupr_device *device) {
 
 timeline *timeline_open(cupr_device *device, CUstream handle, bool exposed, bool blocking) {
   timeline *line = take_over_finished(device);
-  if (!line && !(line = add_timeline(device))) return NULL;
+  if (!line && !(line = add_timeline(device))) return nullptr;
   os_mutex_lock(&line->fence_lock);
   line->handle = handle;
   line->thread = handle == CU_STREAM_PER_THREAD ? os_thread_id() : 0;
@@ -201,7 +201,7 @@ static CUresult poll(timeline *line, bool callers) {
   })
 
 CUresult timeline_fence(use point, fence *found) {
-  *found = (fence){0};
+  *found = (fence){};
   return use_finished(point) ? CUDA_SUCCESS : WITH_FENCES(point.timeline, find_fence(point, found));
 }
 
@@ -261,7 +261,7 @@ void timeline_close(timeline *line) {
   ledger_unlock();
   fence found;
   ON_DEVICE(line->device, driver_capturing(line->handle) ? CUDA_SUCCESS : find_fence(last, &found));
-  line->handle = NULL;
+  line->handle = nullptr;
   line->open = false;
   os_mutex_unlock(&line->fence_lock);
 }

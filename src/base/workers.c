@@ -19,7 +19,9 @@ static os_mutex start_lock = OS_MUTEX_INIT; /* guards the starting of threads */
 static atomic_uint started, enrolled;
 
 /* A worker's number is its rank, and a job takes the lowest ranks: the others go back to sleep. */
-static struct worker { _Alignas(OS_CACHE_LINE) atomic_uint asleep; } workers[MAX_COPY_THREADS];
+static struct worker {
+  alignas(OS_CACHE_LINE) atomic_uint asleep;
+} workers[MAX_COPY_THREADS];
 
 /* The caller not counted. */
 static unsigned workers_available(void) {
@@ -63,7 +65,7 @@ static job *job_for(unsigned rank, unsigned turn) {
     job *const work = &jobs[(i + turn) % count];
     if (work->claimed < work->offered && rank < work->helpers) return work;
   }
-  return NULL;
+  return nullptr;
 }
 
 static job *await_job(unsigned rank, unsigned turn) {
@@ -84,15 +86,14 @@ static job *await_job(unsigned rank, unsigned turn) {
   }
 }
 
-static void *work_forever(void *unused) {
-  (void)unused;
+static void *work_forever(void *) {
   const unsigned rank = enrolled++;
   for (unsigned turn = rank;; turn++) {
     job *const work = await_job(rank, turn);
     wake_children(rank, work->helpers);
     job_help(work);
   }
-  return NULL;
+  return nullptr;
 }
 
 static void start_workers(unsigned wanted) {
@@ -126,14 +127,14 @@ void job_offer(job *work, size_t count) {
 }
 
 void job_end(job *work) {
-  work->data = NULL;
+  work->data = nullptr;
   work->taken = false;
 }
 
 /* A job with no pieces. Its helpers outlast it, for the wakes that are still going down the tree. */
 void workers_rouse(void) {
   job spare;
-  job_end(job_begin(&spare, MAX_COPY_THREADS, NULL, NULL));
+  job_end(job_begin(&spare, MAX_COPY_THREADS, nullptr, nullptr));
 }
 
 typedef struct counted_job {

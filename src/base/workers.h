@@ -11,9 +11,9 @@ typedef void job_function(void *data, size_t piece);
 
 /* Counters run on from one job to the next, so a worker that looked at the last job can't claim a piece by mistake. */
 typedef struct job {
-  _Alignas(OS_CACHE_LINE) _Atomic uint64_t claimed;
+  alignas(OS_CACHE_LINE) _Atomic uint64_t claimed;
   _Atomic uint64_t offered;
-  _Alignas(OS_CACHE_LINE) job_function *function;
+  alignas(OS_CACHE_LINE) job_function *function;
   void *data;
   uint64_t first;
   atomic_uint helpers; /* how many workers may join in */

@@ -52,7 +52,7 @@ typedef struct CUuuid {
 } CUuuid;
 
 typedef union CUlaunchAttributeValue {
-  _Alignas(8) char pad[64];
+  alignas(8) char pad[64];
   int cooperative, priority, programmaticStreamSerializationAllowed;
   struct {
     unsigned x, y, z;

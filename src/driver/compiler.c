@@ -162,7 +162,7 @@ void compiler_retrace(const char *path, compiler_wish wish, size_t places, compi
 bool compiler_find(const char *path, compiler_wish wish, compiler_witness *witness, void *data, compiler *found,
                    char why[DRIVER_MESSAGE_BYTES]) {
   search state = {wish, witness, data, .found = found};
-  *found = (compiler){0};
+  *found = (compiler){};
   if (run_search(path, &state)) return true;
   if (path) {
     if (!os_library_open(path)) snprintf(state.rejected, sizeof state.rejected, " %s.", os_library_error());
@@ -221,4 +221,4 @@ void compiler_headers(const compiler *nvrtc, void (*visit)(const char *folder, v
   }
 }
 
-const char *compiler_no_cache_flag(const compiler *nvrtc) { return nvrtc->version >= 12090 ? "--no-cache" : NULL; }
+const char *compiler_no_cache_flag(const compiler *nvrtc) { return nvrtc->version >= 12090 ? "--no-cache" : nullptr; }

@@ -12,7 +12,9 @@
 #define DRIVER_MEMBER(name, since, need, parameters) CUresult(*name) parameters;
 
 /* An optional entry point is NULL when the driver lacks it, or CUPRUM_MAX_CUDA rules it out. */
-extern struct driver_table { DRIVER_ENTRY_POINTS(DRIVER_MEMBER) } cu;
+extern struct driver_table {
+  DRIVER_ENTRY_POINTS(DRIVER_MEMBER)
+} cu;
 
 extern struct driver_state {
   os_library *library;
@@ -56,7 +58,7 @@ typedef struct result_meaning {
 const result_meaning *result_meaning_of(CUresult result);
 
 /* For a public constant that goes to the driver as it is, or comes from it. */
-#define SAME_NUMBER(ours, cudas) _Static_assert((int)(ours) == (cudas), #ours " must be " #cudas)
+#define SAME_NUMBER(ours, cudas) static_assert((int)(ours) == (cudas), #ours " must be " #cudas)
 
 /* For "%d.%d". */
 #define VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10

@@ -102,10 +102,10 @@ static void note(const char *name, int since, bool present) {
 
 void features_survey(void) {
   for (feature_facts *about = facts; about < facts + FEATURE_COUNT; about++) {
-    about->missing = NULL;
+    about->missing = nullptr;
     if (!about->since) about->since = OLDEST_VERSION;
   }
-#define NOTE(name, since, need, parameters) note(#name, since, cu.name != NULL);
+#define NOTE(name, since, need, parameters) note(#name, since, cu.name != nullptr);
   DRIVER_ENTRY_POINTS(NOTE)
   for (feature_facts *about = facts; about < facts + FEATURE_COUNT; about++)
     about->present = !about->missing && about->since <= driver.version;

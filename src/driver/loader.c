@@ -11,26 +11,26 @@ enum { OPTIONAL = 0, REQUIRED = 1 };
 #define SIM_HINT "To run without a GPU, set CUPRUM_DRIVER=sim."
 
 static bool try_library(const char *path, void *library) {
-  return (*(os_library **)library = os_library_open(path)) != NULL;
+  return (*(os_library **)library = os_library_open(path)) != nullptr;
 }
 
 /* Beside the shared library; or, for a program linked to the static one, wherever the build or the install put it. */
 static os_library *open_simulator(void) {
   char own[OS_PATH_MAX];
   os_own_folder(own);
-  os_library *library = NULL;
+  os_library *library = nullptr;
   const bool found = os_find_paths(own, "/" SIM_LIBRARY, try_library, &library) ||
                      os_find_paths(own, "/../lib*/" SIM_LIBRARY, try_library, &library) ||
                      try_library(SIM_LIBRARY, &library) || try_library(SIM_INSTALL_DIR "/" SIM_LIBRARY, &library) ||
                      try_library(SIM_BUILD_DIR "/" SIM_LIBRARY, &library);
-  return found ? library : NULL;
+  return found ? library : nullptr;
 }
 
 /* Never libcuda.so, which is often the toolkit's stub. */
 static os_library *open_system_driver(void) {
-  os_library *library = NULL;
+  os_library *library = nullptr;
   const bool found = try_library("/usr/lib/wsl/lib/libcuda.so.1", &library) || try_library("libcuda.so.1", &library);
-  return found ? library : NULL;
+  return found ? library : nullptr;
 }
 
 static os_library *open_library(const char *choice, char *why) {
@@ -50,22 +50,22 @@ static os_library *open_library(const char *choice, char *why) {
     snprintf(why, DRIVER_MESSAGE_BYTES,
              "no NVIDIA driver was found (%s). Install the driver, or start a container with --gpus all. " SIM_HINT,
              os_library_error());
-  return NULL;
+  return nullptr;
 }
 
 os_function driver_symbol(const char *name) {
-  return driver.sim_exports && !driver.sim_exports(name) ? NULL : os_library_symbol(driver.library, name);
+  return driver.sim_exports && !driver.sim_exports(name) ? nullptr : os_library_symbol(driver.library, name);
 }
 
 static os_function resolve(const char *name, int since, int need, const char **missing) {
-  const os_function function = since <= driver.version ? driver_symbol(name) : NULL;
+  const os_function function = since <= driver.version ? driver_symbol(name) : nullptr;
   if (!function && need == REQUIRED && !*missing) *missing = name;
   return function;
 }
 
 /* Returns the first required entry point that is missing. */
 static const char *fill_table(int version) {
-  const char *missing = NULL;
+  const char *missing = nullptr;
   driver.version = version;
 #define RESOLVE(name, since, need, parameters) cu.name = (CUresult(*) parameters)resolve(#name, since, need, &missing);
   DRIVER_ENTRY_POINTS(RESOLVE)

@@ -25,10 +25,10 @@ CUresult driver_priority(int *priority, int *number) {
 }
 
 CUresult driver_launch(const CUlaunchConfig *config, CUfunction function, void **arguments) {
-  if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(config, function, arguments, NULL);
+  if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(config, function, arguments, nullptr);
   return cu.cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
                            config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, arguments,
-                           NULL);
+                           nullptr);
 }
 
 enum { MOST_LAUNCH_ATTRIBUTES = 4 };
@@ -54,7 +54,7 @@ __attribute__((noinline)) CUresult driver_launch_with(CUlaunchConfig config, con
   CUlaunchAttribute attributes[MOST_LAUNCH_ATTRIBUTES];
   config.attrs = attributes;
   config.numAttrs = list_attributes(extras, attributes);
-  if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(&config, function, arguments, NULL);
+  if (cu.cuLaunchKernelEx) return cu.cuLaunchKernelEx(&config, function, arguments, nullptr);
   return cu.cuLaunchCooperativeKernel(function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
                                       config.blockDimY, config.blockDimZ, config.sharedMemBytes, config.hStream,
                                       arguments);
@@ -63,7 +63,7 @@ __attribute__((noinline)) CUresult driver_launch_with(CUlaunchConfig config, con
 /* The first form refuses a graph with an edge that lets a kernel start early. */
 CUresult driver_graph_edges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
   if (!cu.cuGraphGetEdges_v2) return cu.cuGraphGetEdges(graph, from, to, count);
-  CUgraphEdgeData *const kinds = from ? calloc(*count + 1, sizeof *kinds) : NULL;
+  CUgraphEdgeData *const kinds = from ? calloc(*count + 1, sizeof *kinds) : nullptr;
   const CUresult result = from && !kinds ? RESULT_NO_HOST_MEMORY : cu.cuGraphGetEdges_v2(graph, from, to, kinds, count);
   free(kinds);
   return result;
@@ -92,8 +92,7 @@ typedef struct host_call {
 } host_call;
 
 /* A stream callback runs even after a fault; a host function does not. */
-static void run_host_call(CUstream stream, CUresult status, void *data) {
-  (void)stream;
+static void run_host_call(CUstream, CUresult status, void *data) {
   const host_call call = *(host_call *)data;
   free(data);
   if (status == CUDA_SUCCESS) call.function(call.data);
@@ -137,9 +136,10 @@ bool driver_wanted_context(CUresult launched) {
 
 /* The first form gives an executable whose kernels each take 70 ns longer, which is 8% for small ones. */
 CUresult driver_instantiate(CUgraph graph, CUgraphExec *executable) {
-  const CUresult result = cu.cuGraphInstantiateWithFlags ? cu.cuGraphInstantiateWithFlags(executable, graph, 0)
-                                                         : cu.cuGraphInstantiate(executable, graph, NULL, NULL, 0);
-  if (result) *executable = NULL;
+  const CUresult result = cu.cuGraphInstantiateWithFlags
+                              ? cu.cuGraphInstantiateWithFlags(executable, graph, 0)
+                              : cu.cuGraphInstantiate(executable, graph, nullptr, nullptr, 0);
+  if (result) *executable = nullptr;
   return result;
 }
 
@@ -167,7 +167,7 @@ CUresult driver_run_and_wait(CUresult (*queue)(const void *data, CUstream own), 
 
 /* The plural query: for unknown memory it succeeds with zeros in 120 ns, where the single one fails in 660. */
 CUresult driver_describe_pointer(uintptr_t address, driver_pointer *pointer) {
-  *pointer = (driver_pointer){0};
+  *pointer = (driver_pointer){};
   CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
   void *values[] = {&pointer->type, &pointer->managed};
   const CUresult result = cu.cuPointerGetAttributes(sizeof values / sizeof *values, attributes, values, address);
@@ -187,7 +187,7 @@ static CUresult locate_by_context(uintptr_t address, driver_pointer_facts *facts
 
 /* One attribute that the driver does not know would fail the whole query, so they stand in the order of their age. */
 CUresult driver_locate_pointer(uintptr_t address, driver_pointer_facts *facts) {
-  *facts = (driver_pointer_facts){0};
+  *facts = (driver_pointer_facts){};
   CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                       CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
                                       CU_POINTER_ATTRIBUTE_HOST_POINTER,     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,

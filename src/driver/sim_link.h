@@ -2,7 +2,6 @@
 #ifndef DRIVER_SIM_LINK_H
 #define DRIVER_SIM_LINK_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

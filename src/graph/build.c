@@ -87,7 +87,7 @@ static bool hold_touched(keep *kept, const work *item) {
 static CUresult take(void *taker, const work *item) {
   edit *const job = taker;
   cupr_graph *const graph = job->graph;
-  keep kept = {0};
+  keep kept = {};
   job->taken = true;
   CUresult result = hold_touched(&kept, item) && graph_note_needs(graph, &kept) && graph_make_room(graph)
                         ? CUDA_SUCCESS
@@ -184,12 +184,12 @@ static cupr_status check_dependencies(cupr_graph *graph, const cupr_node *after,
 }
 
 cupr_status cupr_graph_add(cupr_graph *graph, cupr_work wanted, const cupr_node *after, size_t count, cupr_node *node) {
-  if (node) *node = NULL;
+  if (node) *node = nullptr;
   NEED_GRAPH(graph);
   CUPR_TRY(check_dependencies(graph, after, count));
-  edit job = {graph, after, count, NULL, false, false};
+  edit job = {graph, after, count, nullptr, false, false};
   CUPR_TRY(build(&wanted, &job));
-  if (!job.taken) CUPR_TRY(CHECK(ON_DEVICE(graph->device, add(&job, NULL)), "cannot make an empty node"));
+  if (!job.taken) CUPR_TRY(CHECK(ON_DEVICE(graph->device, add(&job, nullptr)), "cannot make an empty node"));
   graph_facts(graph, job.node, true); /* only saves a later search */
   if (node) *node = job.node;
   return CUPR_OK;
@@ -198,7 +198,7 @@ cupr_status cupr_graph_add(cupr_graph *graph, cupr_work wanted, const cupr_node 
 cupr_status cupr_graph_change(cupr_graph *graph, cupr_node node, cupr_work wanted) {
   NEED_GRAPH(graph);
   CUPR_TRY(check_node(graph, node, "the node to change"));
-  edit job = {graph, NULL, 0, node, false, false};
+  edit job = {graph, nullptr, 0, node, false, false};
   const cupr_status status = build(&wanted, &job);
   retired_collect_prompt(graph->device);
   if (job.wrong_kind) return REFUSE("cannot change the node: it can only take work of its own kind");
@@ -238,13 +238,13 @@ static cupr_status add_conditional(cupr_graph *graph, cupr_condition condition, 
                                    size_t count, cupr_graph **body, cupr_node *node) {
   NEED_FEATURE(CUPR_FEATURE_CONDITIONALS);
   CUPR_TRY(check_dependencies(graph, after, count));
-  CUgraphNodeParams parameters = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .reserved1 = {0}};
+  CUgraphNodeParams parameters = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .reserved1 = {}};
   parameters.conditional.handle = condition;
   parameters.conditional.type = type;
   parameters.conditional.size = 1;
   parameters.conditional.ctx = graph->device->context;
-  CUgraphNode added = NULL;
-  cupr_graph *const made = graph_make_room(graph) ? graph_new(graph->device, NULL, true) : NULL;
+  CUgraphNode added = nullptr;
+  cupr_graph *const made = graph_make_room(graph) ? graph_new(graph->device, nullptr, true) : nullptr;
   const CUresult result =
       made ? ON_DEVICE(graph->device, cu.cuGraphAddNode(&added, graph->contents.handle, after, count, &parameters))
            : RESULT_NO_HOST_MEMORY;
@@ -262,7 +262,7 @@ static cupr_status add_conditional(cupr_graph *graph, cupr_condition condition, 
 
 cupr_status cupr_graph_add_if(cupr_graph *graph, cupr_condition condition, const cupr_node *after, size_t count,
                               cupr_graph **body, cupr_node *node) {
-  if (node) *node = NULL;
+  if (node) *node = nullptr;
   NEED_OUTPUT(body);
   NEED_GRAPH(graph);
   return add_conditional(graph, condition, CU_GRAPH_COND_TYPE_IF, after, count, body, node);
@@ -270,7 +270,7 @@ cupr_status cupr_graph_add_if(cupr_graph *graph, cupr_condition condition, const
 
 cupr_status cupr_graph_add_while(cupr_graph *graph, cupr_condition condition, const cupr_node *after, size_t count,
                                  cupr_graph **body, cupr_node *node) {
-  if (node) *node = NULL;
+  if (node) *node = nullptr;
   NEED_OUTPUT(body);
   NEED_GRAPH(graph);
   return add_conditional(graph, condition, CU_GRAPH_COND_TYPE_WHILE, after, count, body, node);

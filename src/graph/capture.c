@@ -34,7 +34,7 @@ cupr_status cupr_capture_end(cupr_stream *stream, cupr_graph **graph) {
     return FAIL(CUPR_ERR_CAPTURE, "cannot end a capture: cupr_capture_begin has not begun one on this stream");
   if (stream->capture->thread && stream->capture->thread != os_thread_id())
     return FAIL(CUPR_ERR_CAPTURE, "cannot end the capture: it belongs to another thread, and is not relaxed");
-  cupr_graph *const made = graph_new(stream->device, NULL, false);
+  cupr_graph *const made = graph_new(stream->device, nullptr, false);
   if (!made) return capture_abort(stream), CHECK(RESULT_NO_HOST_MEMORY, "the capture gave no graph");
   const char *ruined_by;
   const CUresult result = capture_finish(stream, &made->contents.handle, &made->contents.captured, &ruined_by);

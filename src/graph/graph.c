@@ -5,7 +5,7 @@
 
 cupr_graph *graph_new(cupr_device *device, CUgraph handle, bool borrowed) {
   cupr_graph *const made = calloc(1, sizeof *made);
-  if (!made) return NULL;
+  if (!made) return nullptr;
   made->launches.live = true;
   made->device = device;
   made->contents = (graph_contents){.handle = handle, .borrowed = borrowed};
@@ -38,9 +38,9 @@ bool graph_make_room(cupr_graph *graph) {
 
 node_facts *graph_facts(cupr_graph *graph, CUgraphNode node, bool create) {
   graph_contents *const contents = &graph->contents;
-  if (create && !graph_make_room(graph)) return NULL;
-  node_facts *const slot = contents->facts && node ? slot_for(contents, node) : NULL;
-  if (!slot || slot->node || !create) return slot && slot->node ? slot : NULL;
+  if (create && !graph_make_room(graph)) return nullptr;
+  node_facts *const slot = contents->facts && node ? slot_for(contents, node) : nullptr;
+  if (!slot || slot->node || !create) return slot && slot->node ? slot : nullptr;
   contents->fact_count++;
   slot->node = node;
   return slot;
@@ -75,7 +75,7 @@ cupr_status cupr_graph_create(cupr_device *device, cupr_graph **graph) {
   NEED_OUTPUT(graph);
   NEED(device);
   NEED_FEATURE(CUPR_FEATURE_GRAPHS);
-  CUgraph handle = NULL;
+  CUgraph handle = nullptr;
   CUPR_TRY(CHECK(ON_DEVICE(device, cu.cuGraphCreate(&handle, 0)), "cannot create a graph"));
   if ((*graph = graph_new(device, handle, false))) return CUPR_OK;
   ON_DEVICE(device, cu.cuGraphDestroy(handle));
@@ -92,7 +92,7 @@ cupr_status cupr_graph_borrow(cupr_device *device, struct CUgraph_st *handle, cu
 }
 
 struct CUgraph_st *cupr_graph_handle(cupr_graph *graph) {
-  if (!graph) return NULL;
+  if (!graph) return nullptr;
   if (process_barred()) return graph->contents.handle;
   cupr_graph *const root = graph_root(graph);
   os_mutex_lock(&root->lock);
@@ -123,7 +123,7 @@ static bool follow_earlier_launches(cupr_graph *graph) {
 static CUresult bring_up_to_date(cupr_graph *graph) {
   if (graph->executable && (graph->state == EXECUTABLE_USELESS || graph->contents.disabled)) {
     cu.cuGraphExecDestroy(graph->executable);
-    graph->executable = NULL;
+    graph->executable = nullptr;
   }
   bool instantiated;
   CUresult result = update_or_instantiate(graph->contents.handle, &graph->executable, &instantiated);
@@ -148,12 +148,12 @@ static CUresult queue(cupr_stream *stream, cupr_graph *graph, work_kind kind) {
   if (!result && kind == WORK_GRAPH && graph->contents.inherited.count) result = follow_inherited(stream, graph);
   resource *const touched[] = {&graph->launches};
   const bool host_calls =
-      graph->contents.host_calls || (graph->contents.outside_waits && timelines_have_host_calls(NULL));
+      graph->contents.host_calls || (graph->contents.outside_waits && timelines_have_host_calls(nullptr));
   if (!result && (kind == WORK_GRAPH || (cu.cuGraphUpload && !stream_capturing(stream))))
     result = submit(
         stream,
-        &(work){kind, 1, touched, .graph = {graph->executable, NULL, host_calls, false, &graph->contents.kernels}},
-        NULL);
+        &(work){kind, 1, touched, .graph = {graph->executable, nullptr, host_calls, false, &graph->contents.kernels}},
+        nullptr);
   os_mutex_unlock(&graph->lock);
   return result;
 }
@@ -184,12 +184,12 @@ cupr_status graph_build_child(cupr_graph *child, const cupr_device *device, work
   if (child->contents.conditionals || child->contents.disabled)
     return FAIL(CUPR_ERR_UNSUPPORTED, "CUDA can't make a child of a graph with %s nodes",
                 child->contents.disabled ? "disabled" : "conditional");
-  const size_t count = list_all_kept(child, NULL);
+  const size_t count = list_all_kept(child, nullptr);
   resource **const touched = calloc(count + 1, sizeof(resource *));
   if (touched) list_all_kept(child, touched);
   const work item = {WORK_GRAPH, (uint32_t)count, touched,
-                     .graph = {NULL, child->contents.handle, child->contents.host_calls, child->contents.outside_waits,
-                               &child->contents.kernels}};
+                     .graph = {nullptr, child->contents.handle, child->contents.host_calls,
+                               child->contents.outside_waits, &child->contents.kernels}};
   const CUresult result = touched ? take(taker, &item) : RESULT_NO_HOST_MEMORY;
   free(touched);
   return CHECK(result, "cannot make a child node of the graph");
@@ -243,7 +243,7 @@ cupr_status cupr_graph_update(cupr_graph *graph, cupr_graph **newer) {
   drop_contents(source, &graph->launches.uses);
   uses_clear(&source->launches.uses);
   free(source);
-  *newer = NULL;
+  *newer = nullptr;
   retired_collect_prompt(graph->device);
   return CUPR_OK;
 }

@@ -6,9 +6,9 @@
 /* The context is current for the functions that return a CUresult. Lists are from malloc, also after a failure. */
 
 static CUresult list_nodes(CUgraph graph, CUgraphNode **nodes, size_t *count) {
-  *nodes = NULL;
+  *nodes = nullptr;
   *count = 0;
-  const CUresult result = cu.cuGraphGetNodes(graph, NULL, count);
+  const CUresult result = cu.cuGraphGetNodes(graph, nullptr, count);
   if (result || !*count) return result;
   return (*nodes = calloc(*count, sizeof(CUgraphNode))) ? cu.cuGraphGetNodes(graph, *nodes, count)
                                                         : RESULT_NO_HOST_MEMORY;
@@ -16,16 +16,16 @@ static CUresult list_nodes(CUgraph graph, CUgraphNode **nodes, size_t *count) {
 
 /* All the starts, then all the ends. */
 static CUresult list_edges(CUgraph graph, CUgraphNode **ends, size_t *count) {
-  *ends = NULL;
+  *ends = nullptr;
   *count = 0;
-  const CUresult result = driver_graph_edges(graph, NULL, NULL, count);
+  const CUresult result = driver_graph_edges(graph, nullptr, nullptr, count);
   if (result || !*count) return result;
   return (*ends = calloc(2 * *count, sizeof(CUgraphNode))) ? driver_graph_edges(graph, *ends, *ends + *count, count)
                                                            : RESULT_NO_HOST_MEMORY;
 }
 
 CUresult graph_learn_nodes(cupr_graph *graph) {
-  CUgraphNode *nodes = NULL;
+  CUgraphNode *nodes = nullptr;
   size_t count = 0;
   CUresult result = ON_DEVICE(graph->device, list_nodes(graph->contents.handle, &nodes, &count));
   for (size_t i = 0; nodes && i < count && !result; i++)
@@ -35,7 +35,7 @@ CUresult graph_learn_nodes(cupr_graph *graph) {
 }
 
 static const char *name_in(const keep *kept, CUfunction function) {
-  const char *name = NULL;
+  const char *name = nullptr;
   for (size_t i = 0; i < kept->count && !name; i++) name = kernel_name_in(kept->holds[i].resource, function);
   return name;
 }
@@ -43,10 +43,10 @@ static const char *name_in(const keep *kept, CUfunction function) {
 /* `owner` is the node's facts, or those of the child node that it is inside. */
 static const char *kernel_name(const cupr_graph *graph, const node_facts *owner, CUgraphNode node) {
   CUDA_KERNEL_NODE_PARAMS_v1 launch;
-  if (cu.cuGraphKernelNodeGetParams(node, &launch)) return NULL;
-  const char *name = owner ? name_in(&owner->kept, launch.func) : NULL;
+  if (cu.cuGraphKernelNodeGetParams(node, &launch)) return nullptr;
+  const char *name = owner ? name_in(&owner->kept, launch.func) : nullptr;
   if (name || (name = name_in(&graph->contents.captured, launch.func))) return name;
-  return cu.cuFuncGetName && !cu.cuFuncGetName(&name, launch.func) ? name : NULL;
+  return cu.cuFuncGetName && !cu.cuFuncGetName(&name, launch.func) ? name : nullptr;
 }
 
 static CUresult describe(const cupr_graph *graph, const node_facts *owner, CUgraphNode node, cupr_node_info *info) {
@@ -88,7 +88,7 @@ cupr_status cupr_graph_edges(cupr_graph *graph, cupr_edge *edges, size_t capacit
   NEED_OUTPUT(count);
   NEED_GRAPH(graph);
   if (capacity) NEED(edges);
-  CUgraphNode *ends = NULL;
+  CUgraphNode *ends = nullptr;
   const CUresult result = ON_DEVICE(graph->device, list_edges(graph->contents.handle, &ends, count));
   if (result) *count = 0;
   for (size_t i = 0; ends && i < min_size(capacity, *count); i++) edges[i] = (cupr_edge){ends[i], ends[*count + i]};
@@ -110,19 +110,19 @@ static CUresult write_graph(FILE *file, cupr_graph *graph, const node_facts *out
 
 /* The node sits in a box with the graph inside it. */
 static CUresult write_nested(FILE *file, cupr_graph *graph, const node_facts *owner, const cupr_node_info *info) {
-  cupr_graph *const body = info->kind == CUPR_NODE_CONDITIONAL && owner ? owner->body : NULL;
-  CUgraph inner = body ? body->contents.handle : NULL;
+  cupr_graph *const body = info->kind == CUPR_NODE_CONDITIONAL && owner ? owner->body : nullptr;
+  CUgraph inner = body ? body->contents.handle : nullptr;
   CUresult result = info->kind == CUPR_NODE_GRAPH ? cu.cuGraphChildGraphNodeGetGraph(info->node, &inner) : CUDA_SUCCESS;
   if (inner) fprintf(file, "  subgraph \"cluster %p\" {\n", (void *)info->node);
   write_node(file, info);
   if (!inner) return result;
-  result = body ? write_graph(file, body, NULL, inner) : write_graph(file, graph, owner, inner);
+  result = body ? write_graph(file, body, nullptr, inner) : write_graph(file, graph, owner, inner);
   fputs("  }\n", file);
   return result;
 }
 
 static CUresult write_graph(FILE *file, cupr_graph *graph, const node_facts *outer, CUgraph handle) {
-  CUgraphNode *nodes, *ends = NULL;
+  CUgraphNode *nodes, *ends = nullptr;
   size_t count;
   CUresult result = list_nodes(handle, &nodes, &count);
   for (size_t i = 0; i < count && !result; i++) {
@@ -142,8 +142,8 @@ cupr_status cupr_graph_write_dot(cupr_graph *graph, FILE *file) {
   NEED_GRAPH(graph);
   NEED(file);
   fputs("digraph cuprum {\n", file);
-  CUPR_TRY(
-      CHECK(ON_DEVICE(graph->device, write_graph(file, graph, NULL, graph->contents.handle)), "cannot draw the graph"));
+  CUPR_TRY(CHECK(ON_DEVICE(graph->device, write_graph(file, graph, nullptr, graph->contents.handle)),
+                 "cannot draw the graph"));
   fputs("}\n", file);
   return fflush(file) == 0 && !ferror(file)
              ? CUPR_OK

@@ -3,9 +3,9 @@
 #include <string.h>
 
 static CUDA_KERNEL_NODE_PARAMS_v1 launch_parameters(const launch_work *launch) {
-  return (CUDA_KERNEL_NODE_PARAMS_v1){
-      launch->kernel->handle, launch->grid[0],  launch->grid[1],      launch->grid[2], launch->block[0],
-      launch->block[1],       launch->block[2], launch->shared_bytes, launch->values,  NULL};
+  return (CUDA_KERNEL_NODE_PARAMS_v1){launch->kernel->handle, launch->grid[0],  launch->grid[1],  launch->grid[2],
+                                      launch->block[0],       launch->block[1], launch->block[2], launch->shared_bytes,
+                                      launch->values,         nullptr};
 }
 
 static CUDA_MEMCPY3D copy_parameters(const copy_work *copy) {

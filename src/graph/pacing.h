@@ -6,7 +6,6 @@
 #ifndef GRAPH_PACING_H
 #define GRAPH_PACING_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { TRIAL_PASSES = 8 };

@@ -50,7 +50,7 @@ static CUresult send(recapture *state, cupr_device *device, CUstream stream, pas
   size_t nodes = 0;
   CUresult result = cu.cuStreamEndCapture(stream, &graph);
   if (result) return result;
-  if (!(result = cu.cuGraphGetNodes(graph, NULL, &nodes)) && nodes) {
+  if (!(result = cu.cuGraphGetNodes(graph, nullptr, &nodes)) && nodes) {
     const uint64_t shape = mix(state->shape, nodes);
     struct kept_executable *const slot = slot_for(state, shape);
     bool instantiated;

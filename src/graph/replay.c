@@ -76,12 +76,12 @@ static CUresult accept_to_capture(sink *self, const work *item) {
 static void detach(cupr_replay *replay) {
   replay->thread = os_thread_id();
   timeline_flush(replay->line);
-  replay->line->sink = NULL;
+  replay->line->sink = nullptr;
 }
 
 static void orphan(sink *self) {
   detach((cupr_replay *)self);
-  ((cupr_replay *)self)->stream = NULL;
+  ((cupr_replay *)self)->stream = nullptr;
 }
 
 cupr_status cupr_replay_create(cupr_stream *stream, const cupr_replay_options *options, cupr_replay **replay) {
@@ -115,7 +115,7 @@ static const char *why_not_to_try(cupr_replay *replay) {
     return way == PACE_TRIAL ? "it was being timed the plain way"
                              : "it measured faster the plain way, or it does not repeat";
   /* Libraries set themselves up in their first calls, often in ways that can't be captured. */
-  return line->exposed && !replay->stats.passes ? "it had not been seen before" : NULL;
+  return line->exposed && !replay->stats.passes ? "it had not been seen before" : nullptr;
 }
 
 cupr_status cupr_replay_begin(cupr_replay *replay) {
@@ -125,7 +125,7 @@ cupr_status cupr_replay_begin(cupr_replay *replay) {
     return REFUSE("cannot begin the region: it is open already. Call cupr_replay_end first, also after an error");
   timeline *const line = replay->line;
   replay->open = true;
-  replay->report = (pass_report){0};
+  replay->report = (pass_report){};
   replay->method = RUN_PLAIN;
   if ((replay->why_plain = why_not_to_try(replay))) return CUPR_OK;
   os_spin_lock(&line->submit_lock);
@@ -153,7 +153,7 @@ static void count_pass(cupr_replay *replay) {
                    : report->error           ? "the driver refused some of its work"
                    : report->shortfall       ? shortfalls[report->shortfall]
                    : !report->graph_launches ? "it had no work that a graph can take"
-                                             : NULL;
+                                             : nullptr;
   stats->passes++;
   stats->replayed += !stats->why_not;
   stats->graph_launches += report->graph_launches;

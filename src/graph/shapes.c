@@ -14,7 +14,7 @@ enum { FIRST_CHUNK = 8, CHUNK_GROWTH = 4 };
 enum { PATIENCE_NS = 10000, PATIENCE_NS_EACH = 2000 };
 
 enum { PASSES_AFTER_A_REFUSAL = 16, PASSES_WHILE_FULL = 64, BYTES_OF_A_NODE = 2048, WORD = sizeof(uint64_t) };
-static const size_t MOST_BYTES = 64 * MIB;
+constexpr size_t MOST_BYTES = 64 * MIB;
 
 typedef struct chunk_graph {
   CUgraph graph;
@@ -105,10 +105,10 @@ SLOW_PATH static step *new_step(shapes *known, uint64_t shape, const work *item)
   const uint32_t count = item->kind == WORK_LAUNCH ? item->launch.count : 0;
   size_t bytes = sizeof(step) + count * (sizeof(void *) + sizeof(parameter));
   for (uint32_t i = 0; i < count; i++) bytes += round_up(item->launch.parameters[i].bytes, WORD);
-  step *const made = known->bytes < MOST_BYTES ? calloc(1, bytes) : NULL;
-  if (!made) return NULL;
+  step *const made = known->bytes < MOST_BYTES ? calloc(1, bytes) : nullptr;
+  if (!made) return nullptr;
   *made = (step){.shape = shape, .sibling = *known->next, .item = *item, .next_of_all = known->all};
-  made->item.touched = NULL;
+  made->item.touched = nullptr;
   made->item.touched_count = 0;
   if (item->kind == WORK_LAUNCH) {
     void **const values = made->item.launch.values = (void **)(made + 1);
@@ -133,7 +133,7 @@ static void drop_graph(shapes *known, step *end) {
   if (chunk->graph) cu.cuGraphDestroy(chunk->graph);
   known->bytes -= chunk->count * BYTES_OF_A_NODE;
   free(chunk);
-  end->graph = NULL;
+  end->graph = nullptr;
 }
 
 static CUresult build_graph(shapes *known, const cupr_device *device, step *end) {
@@ -143,11 +143,11 @@ static CUresult build_graph(shapes *known, const cupr_device *device, step *end)
   chunk->epoch = backing_epoch;
   known->bytes += chunk->count * BYTES_OF_A_NODE;
   CUresult result = cu.cuGraphCreate(&chunk->graph, 0);
-  if (result) chunk->graph = NULL;
+  if (result) chunk->graph = nullptr;
   for (size_t i = 0; i < chunk->count && !result; i++) {
     const step *const held = known->held[i];
-    result =
-        node_add(device, chunk->graph, &held->item, i ? &chunk->nodes[i - 1].node : NULL, i > 0, &chunk->nodes[i].node);
+    result = node_add(device, chunk->graph, &held->item, i ? &chunk->nodes[i - 1].node : nullptr, i > 0,
+                      &chunk->nodes[i].node);
     chunk->nodes[i].version = held->version;
     chunk->names_memory |= held->item.kind != WORK_LAUNCH;
   }
@@ -255,7 +255,7 @@ HOT_PATH CUresult shapes_accept(shapes *known, const cupr_stream *stream, const 
 
 void shapes_flush(shapes *known, const cupr_stream *stream, pass_report *report) {
   end_chunk(known, stream, report);
-  known->next = NULL;
+  known->next = nullptr;
   known->lost = false;
 }
 
@@ -272,7 +272,7 @@ void shapes_forget(shapes *known, cupr_device *device) {
     free(each);
   }
   memset(known->roots, 0, sizeof known->roots);
-  known->all = NULL;
+  known->all = nullptr;
   known->bytes = 0;
 }
 

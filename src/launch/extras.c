@@ -27,7 +27,7 @@ static cupr_status check_cluster(const launch_work *launch, const unsigned clust
   for (size_t axis = 0; axis < 3; axis++)
     if (launch->grid[axis] % cluster[axis])
       return REFUSE("cannot launch %s with grid.%c = %u: that is not a whole number of clusters of %u", kernel->name,
-                    "xyz"[axis], launch -> grid[axis], cluster[axis]);
+                    "xyz"[axis], launch->grid[axis], cluster[axis]);
   const double blocks = (double)cluster[0] * cluster[1] * cluster[2];
   unsigned largest = PORTABLE_CLUSTER;
   if (blocks > largest)

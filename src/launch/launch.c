@@ -19,7 +19,7 @@ static cupr_status build(const cupr_device *device, cupr_kernel *kernel, const c
   if (item.launch.extras && (take || stream_capturing(taker))) CUPR_TRY(launch_check_graph(&item.launch, !take));
   CUPR_TRY(launch_bind(args, &room, &item));
   return item.launch.grid[0]
-             ? CHECK(take ? take(taker, &item) : submit(taker, &item, NULL), "cannot launch %s", kernel->name)
+             ? CHECK(take ? take(taker, &item) : submit(taker, &item, nullptr), "cannot launch %s", kernel->name)
              : CUPR_OK;
 }
 
@@ -31,5 +31,5 @@ cupr_status launch_build(const cupr_device *device, cupr_kernel *kernel, const c
 HOT_PATH cupr_status cupr_launch(cupr_stream *stream, cupr_kernel *kernel, const cupr_launch_config *config,
                                  const cupr_arg *args, size_t count) {
   NEED_STREAM(stream);
-  return build(stream->device, kernel, config, args, count, NULL, stream);
+  return build(stream->device, kernel, config, args, count, nullptr, stream);
 }

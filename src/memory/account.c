@@ -6,9 +6,9 @@
 enum { SMALL_GRANULE_SHIFT = 8, LARGE_GRANULE_SHIFT = 14 };
 
 SLOW_PATH static account *open_account(cupr_device *device, cupr_memory_kind kind, _Atomic(account *) *slot) {
-  account *existing = NULL;
+  account *existing = nullptr;
   account *const made = calloc(1, sizeof *made);
-  if (!made) return NULL;
+  if (!made) return nullptr;
   made->device = device;
   made->kind = kind;
   made->small.account = made->large.account = made;
@@ -49,7 +49,7 @@ static cupr_status check_kind(cupr_memory_kind kind) {
 cupr_status cupr_memory_set_limit(cupr_device *device, cupr_memory_kind kind, size_t bytes) {
   NEED(device);
   CUPR_TRY(check_kind(kind));
-  account *const owner = process_barred() ? NULL : account_of(device, kind, true);
+  account *const owner = process_barred() ? nullptr : account_of(device, kind, true);
   if (!owner) return CHECK(process_barred() ? process_barred() : RESULT_NO_HOST_MEMORY, "cannot set a limit");
   ledger_lock();
   owner->stats.limit_bytes = bytes;

@@ -47,7 +47,7 @@ CUresult advice_apply_hint(const backing *memory, cupr_memory_kind kind, cupr_me
 
 cupr_status advice_check(const void *memory, size_t bytes, int where, advice_target *target) {
   cupr_pointer_info info;
-  cupr_device *named = NULL;
+  cupr_device *named = nullptr;
   CUPR_TRY(cupr_pointer_describe(memory, &info));
   if (where != CUPR_HOST) CUPR_TRY(cupr_device_get(where, &named));
   if (info.kind != CUPR_MEMORY_MANAGED && info.kind != CUPR_MEMORY_PAGEABLE)

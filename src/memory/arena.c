@@ -27,10 +27,10 @@ typedef struct extension {
 
 static bool claim_extension(pool *in, const timeline *line, size_t bytes, extension *claimed) {
   const heap *const own = pool_heap_of(in, line);
-  for (block *hole = heap_next(&in->holes, NULL); hole; hole = heap_next(&in->holes, hole)) {
+  for (block *hole = heap_next(&in->holes, nullptr); hole; hole = heap_next(&in->holes, hole)) {
     block *below = hole->lower;
     if (below && (!below->heap || (below->heap != &in->idle && below->heap != own) || below->bytes >= bytes))
-      below = NULL;
+      below = nullptr;
     const size_t needed = round_up(bytes - (below ? below->bytes : 0), in->piece);
     if (needed > hole->bytes) continue;
     heap_remove(hole);
@@ -39,7 +39,7 @@ static bool claim_extension(pool *in, const timeline *line, size_t bytes, extens
       return false;
     }
     hole->last_use = 0;
-    *claimed = (extension){hole, below, below ? below->heap : NULL};
+    *claimed = (extension){hole, below, below ? below->heap : nullptr};
     if (below) heap_remove(below);
     return true;
   }
@@ -56,17 +56,17 @@ static size_t whole_pieces(const pool *in, const block *free_block, size_t *skip
 block *arena_cut_pieces(const pool *in, block *free_block, size_t most, heap *rest) {
   size_t skipped;
   const size_t bytes = min_size(whole_pieces(in, free_block, &skipped), most);
-  block *const part = !bytes ? NULL : skipped ? block_split(free_block, skipped) : free_block;
+  block *const part = !bytes ? nullptr : skipped ? block_split(free_block, skipped) : free_block;
   if (part != free_block) heap_insert(rest, free_block);
   if (!part || pool_carve(part, bytes, rest)) return part;
   heap_insert(rest, part);
-  return NULL;
+  return nullptr;
 }
 
 CUresult arena_unmap(pool *in, block *part, heap *rest) {
   segment *const owner = part->segment;
   const CUresult result = mapping_remove(in->account->device, part->start, part->bytes);
-  backing whole = {0};
+  backing whole = {};
   backing_epoch++;
   ledger_lock();
   if (!result || rest) part = heap_insert(result ? rest : &in->holes, part);
@@ -89,7 +89,7 @@ static block *take_donor(pool *in, const timeline *line, heap **origin) {
       heap_remove(each);
       return arena_cut_pieces(in, each, in->piece, *origin);
     }
-  return NULL;
+  return nullptr;
 }
 
 /* Addresses whose memory has moved, and that stay mapped for the work that was queued on them. */
@@ -102,16 +102,16 @@ typedef struct vacancy {
 static CUresult close_vacancy(void *owner) {
   const vacancy over = *(vacancy *)owner;
   free(owner);
-  return arena_unmap(over.pool, over.part, NULL);
+  return arena_unmap(over.pool, over.part, nullptr);
 }
 
 /* Maps one free piece at a new address, whose block then inherits its last use. */
 static bool move_piece(pool *in, timeline *line, block *gap, size_t offset) {
   cupr_device *const device = in->account->device;
   vacancy *const left = malloc(sizeof *left);
-  heap *origin = NULL;
+  heap *origin = nullptr;
   ledger_lock();
-  block *const donor = left ? take_donor(in, line, &origin) : NULL;
+  block *const donor = left ? take_donor(in, line, &origin) : nullptr;
   ledger_unlock();
   const bool moved = donor && !mapping_move(device, gap->start + offset, donor->start);
   ledger_lock();

@@ -94,7 +94,7 @@ cupr_status cupr_array_borrow(cupr_device *device, struct CUarray_st *handle, cu
   NEED_OUTPUT(array);
   NEED(device);
   NEED(handle);
-  CUDA_ARRAY3D_DESCRIPTOR found = {0};
+  CUDA_ARRAY3D_DESCRIPTOR found = {};
   CUPR_TRY(CHECK(IN_CONTEXT(device, cu.cuArray3DGetDescriptor_v2(&found, handle)), "cannot borrow the array"));
   const cupr_array_shape shape = {(cupr_format)found.Format,
                                   found.NumChannels,
@@ -108,9 +108,7 @@ cupr_status cupr_array_borrow(cupr_device *device, struct CUarray_st *handle, cu
   return CHECK(wrap(&model, array), "cannot borrow the array");
 }
 
-struct CUarray_st *cupr_array_handle(const cupr_array *array) {
-  return array ? array->handle : NULL;
-}
+struct CUarray_st *cupr_array_handle(const cupr_array *array) { return array ? array->handle : nullptr; }
 
 cupr_status cupr_array_describe(const cupr_array *array, cupr_array_shape *shape) {
   NEED_OUTPUT(shape);

@@ -4,7 +4,7 @@
 #include "memory/mapping.h"
 #include "os/pages.h"
 
-static const size_t PARALLEL_TOUCH_BYTES = 16 * MIB;
+constexpr size_t PARALLEL_TOUCH_BYTES = 16 * MIB;
 
 static void touch_huge_page(void *memory, size_t piece) {
   const backing *const pages = memory;
@@ -29,7 +29,7 @@ static CUresult get_registered_pages(backing *memory) {
 }
 
 static CUresult get_host_alloc(backing *memory, unsigned flags) {
-  void *address = NULL;
+  void *address = nullptr;
   const CUresult result =
       cu.cuMemHostAlloc(&address, memory->bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | flags);
   memory->source = BACKING_HOST_ALLOC;

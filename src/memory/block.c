@@ -7,11 +7,11 @@ block *block_new(segment *owner, uintptr_t start, size_t bytes) {
   if (made)
     spare_blocks = made->next;
   else if (!(made = calloc(1, sizeof *made)))
-    return NULL;
+    return nullptr;
   made->segment = owner;
   made->start = start;
   made->bytes = bytes;
-  made->lower = made->higher = NULL;
+  made->lower = made->higher = nullptr;
   made->last_use = 0;
   return made;
 }
@@ -23,7 +23,7 @@ void block_recycle(block *spent) {
 
 block *block_split(block *whole, size_t bytes) {
   block *const upper = block_new(whole->segment, whole->start + bytes, whole->bytes - bytes);
-  if (!upper) return NULL;
+  if (!upper) return nullptr;
   upper->last_use = whole->last_use;
   upper->lower = whole;
   upper->higher = whole->higher;

@@ -6,13 +6,14 @@
 #include "memory/place.h"
 #include "memory/pool.h"
 
-static const size_t LARGEST_SMALL_BLOCK = 256 * KIB, MAX_ALIGNMENT = GIB;
+constexpr size_t LARGEST_SMALL_BLOCK = 256 * KIB;
+constexpr size_t MAX_ALIGNMENT = GIB;
 
 /* A CPU that runs ahead of the GPU would fill the card with freed blocks, and a mix of sizes with gaps. The cache may
  * outgrow the program's peak by a fifth, by enough to keep a pipeline of such blocks going, or by too little to matter.
  * Its busy blocks may never be more than an eighth of the GPU. */
 enum { SLACK_SHARE_OF_PEAK = 5, PIPELINE_DEPTH = 4, BACKLOG_SHARE_OF_GPU = 8 };
-static const size_t HARMLESS_SLACK = 256 * MIB;
+constexpr size_t HARMLESS_SLACK = 256 * MIB;
 
 static cupr_status check_options(const cupr_memory_options *options) {
   if ((unsigned)options->kind >= MEMORY_KINDS) return REFUSE("%d is not a cupr_memory_kind", (int)options->kind);
@@ -50,7 +51,8 @@ cupr_status cache_plan(cupr_device *device, size_t bytes, const cupr_memory_opti
                              options ? options->hint : CUPR_HINT_NONE,
                              options && options->write_combined,
                              .shareable = options && options->shareable};
-  if (request->hint || request->write_combined || request->shareable || settings.no_memory_cache) request->pool = NULL;
+  if (request->hint || request->write_combined || request->shareable || settings.no_memory_cache)
+    request->pool = nullptr;
   if (bytes > (kind == CUPR_MEMORY_DEVICE ? device->info.total_bytes : HEAP_MAX_BYTES))
     return cache_fail(request, CUDA_ERROR_OUT_OF_MEMORY);
   return CUPR_OK;
@@ -99,7 +101,7 @@ void *cache_hand_out(const cache_request *request, block *given, timeline *line)
 
 static void *take(const cache_request *request, timeline *line, bool thorough) {
   block *const found = pool_take(request->pool, line, request->bytes, thorough);
-  return found ? cache_hand_out(request, found, line) : NULL;
+  return found ? cache_hand_out(request, found, line) : nullptr;
 }
 
 void *cache_take(const cache_request *request, timeline *line) {
@@ -163,8 +165,8 @@ static cupr_status take_back(const void *memory, timeline *line, block **taken) 
     return CUPR_ERR_ARGUMENT;
   }
   use_set *const uses = &given->resource.uses;
-  timeline *const home = given->home == line ? NULL : given->home;
-  const use at_home = !home ? (use){0} : home->exposed ? timeline_now(home) : (use){home, home->closed_exposed};
+  timeline *const home = given->home == line ? nullptr : given->home;
+  const use at_home = !home ? (use){} : home->exposed ? timeline_now(home) : (use){home, home->closed_exposed};
   if ((line && !uses_add(uses, timeline_now(line))) || (!use_finished(at_home) && !uses_add(uses, at_home))) {
     ledger_unlock();
     return CHECK(RESULT_NO_HOST_MEMORY, "cannot free %p", memory);
@@ -193,17 +195,17 @@ static void settle(block *freed, timeline *line) {
     retire(&freed->segment->retiree);
 }
 
-static void let_go_of_block(resource *self) { settle((block *)self, NULL); }
+static void let_go_of_block(resource *self) { settle((block *)self, nullptr); }
 
 void *cache_reuse(const cache_request *request, resource *held) {
   block *const freed = (block *)held;
   if (freed->segment->pool != request->pool || freed->bytes < request->bytes || freed->bytes / 2 > request->bytes)
-    return NULL;
-  return cache_hand_out(request, freed, NULL);
+    return nullptr;
+  return cache_hand_out(request, freed, nullptr);
 }
 
 cupr_status cache_free(timeline *line, const void *memory, block **pooled) {
-  block *freed = NULL;
+  block *freed = nullptr;
   ledger_lock();
   CUPR_TRY(take_back(memory, line, &freed));
   const backing *const from = &freed->segment->memory;
@@ -218,10 +220,10 @@ cupr_status cache_free(timeline *line, const void *memory, block **pooled) {
 cupr_status cupr_release(const void *memory) {
   if (!memory) return CUPR_OK;
   if (process_barred()) return process_barred_release();
-  block *freed = NULL;
-  use_set uses = {0};
+  block *freed = nullptr;
+  use_set uses = {};
   ledger_lock();
-  CUPR_TRY(take_back(memory, NULL, &freed));
+  CUPR_TRY(take_back(memory, nullptr, &freed));
   freed->resource.holds++; /* or a graph that is destroyed meanwhile would let go of it */
   uses_add_all(&uses, &freed->resource.uses);
   cupr_device *const device = freed->segment->memory.device;
@@ -236,16 +238,16 @@ cupr_status cupr_release(const void *memory) {
   if (result && !device_barred(device)) result = timelines_sync(device);
   ledger_lock();
   freed->resource.holds--;
-  settle(freed, NULL);
+  settle(freed, nullptr);
   ledger_unlock();
   if (!result) result = retired_collect(device, false);
   return CHECK(result, "cannot release %p", memory);
 }
 
 static CUresult trim_pool(pool *in, bool wait) {
-  use_set blockers = {0};
+  use_set blockers = {};
   ledger_lock();
-  pool_blockers(in, NULL, 0, &blockers);
+  pool_blockers(in, nullptr, 0, &blockers);
   ledger_unlock();
   if (wait)
     uses_await(&blockers); /* what can't be waited for stays cached */
@@ -253,7 +255,7 @@ static CUresult trim_pool(pool *in, bool wait) {
     uses_poll(&blockers);
   uses_clear(&blockers);
   ledger_lock();
-  pool_sweep(in, NULL, 0, true);
+  pool_sweep(in, nullptr, 0, true);
   ledger_unlock();
   return pool_shrink(in);
 }

@@ -6,9 +6,9 @@
 #include "memory/pool.h"
 
 /* Advice covers whole pages, and the driver packs small managed allocations into one. */
-static const size_t ADVICE_UNIT = 64 * KIB;
+constexpr size_t ADVICE_UNIT = 64 * KIB;
 /* It packs small device allocations into pages of this size too, and another process is given the whole page. */
-static const size_t SHARING_UNIT = 2 * MIB;
+constexpr size_t SHARING_UNIT = 2 * MIB;
 enum { ONE_GRANULE = 63 };
 
 backing dedicated_drop(block *freed) {
@@ -18,7 +18,7 @@ backing dedicated_drop(block *freed) {
   keep owner = freed->segment->owner;
   const backing memory = index_drop_segment(freed->segment);
   ledger_unlock();
-  keep_drop(&owner, NULL);
+  keep_drop(&owner, nullptr);
   return memory;
 }
 
@@ -30,10 +30,11 @@ static CUresult dispose(void *freed) {
 static CUresult adopt(const cache_request *request, const backing *got, size_t held, use ready, bool hint_skipped,
                       void **memory) {
   account *const owner = request->account;
-  keep kept = {0};
+  keep kept = {};
   ledger_lock();
-  segment *const made =
-      !request->owner || keep_add(&kept, request->owner) ? index_add_segment(got, owner, NULL, ONE_GRANULE) : NULL;
+  segment *const made = !request->owner || keep_add(&kept, request->owner)
+                            ? index_add_segment(got, owner, nullptr, ONE_GRANULE)
+                            : nullptr;
   if (made) {
     block *const whole = made->first;
     made->retiree = (retiree){.device = got->device, .resource = &whole->resource, .dispose = dispose, .owner = whole};
@@ -49,7 +50,7 @@ static CUresult adopt(const cache_request *request, const backing *got, size_t h
   }
   ledger_unlock();
   if (made) return CUDA_SUCCESS;
-  keep_drop(&kept, NULL);
+  keep_drop(&kept, nullptr);
   backing_put(got);
   account_refund(owner, held);
   return RESULT_NO_HOST_MEMORY;
@@ -63,7 +64,7 @@ CUresult dedicated_stand_in(const backing *memory, cupr_memory_kind kind, size_t
   static account nobodys[] = {{.kind = CUPR_MEMORY_DEVICE}, {.kind = CUPR_MEMORY_MANAGED}};
   const cache_request request = {memory->device, &nobodys[kind], memory->bytes - offset, .alignment = 1,
                                  .owner = owner};
-  const CUresult result = dedicated_adopt(&request, memory, 0, (use){0}, &(void *){0});
+  const CUresult result = dedicated_adopt(&request, memory, 0, (use){}, &(void *){});
   ledger_lock();
   if (!result) index_segment(memory->base)->first->address += offset;
   ledger_unlock();
@@ -115,6 +116,6 @@ cupr_status cupr_alloc_dedicated(cupr_device *device, size_t bytes, const cupr_m
   cache_request request;
   CUPR_TRY(cache_plan(device, bytes, options, &request));
   if (!bytes) return CUPR_OK;
-  const CUresult result = dedicated_alloc(&request, NULL, memory);
+  const CUresult result = dedicated_alloc(&request, nullptr, memory);
   return result ? cache_fail(&request, result) : CUPR_OK;
 }

@@ -93,17 +93,17 @@ cupr_status cupr_alloc_growable(cupr_device *device, size_t bytes, size_t most_b
   if (!unit)
     return FAIL(CUPR_ERR_UNSUPPORTED, "GPU %d has no virtual memory, which a growable block needs", device->ordinal);
   cache_request request;
-  CUPR_TRY(cache_plan(device, 0, NULL, &request));
+  CUPR_TRY(cache_plan(device, 0, nullptr, &request));
   request.most_bytes = most_bytes;
   retired_keep_few(device);
   backing reserved;
   CUresult result = backing_reserve(device, round_up(max_size(most_bytes, 1), unit), &reserved);
   reserved.source = BACKING_GROWABLE;
-  if (!result) result = dedicated_adopt(&request, &reserved, 0, (use){0}, memory);
+  if (!result) result = dedicated_adopt(&request, &reserved, 0, (use){}, memory);
   CUPR_TRY(CHECK(result, "cannot set %zu bytes of addresses aside on GPU %d", most_bytes, device->ordinal));
   const cupr_status status = cupr_memory_resize(*memory, bytes);
   if (!status) return CUPR_OK;
-  cache_free(NULL, *memory, NULL);
-  *memory = NULL;
+  cache_free(nullptr, *memory, nullptr);
+  *memory = nullptr;
   return status;
 }

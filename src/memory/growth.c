@@ -5,7 +5,7 @@
 #include "memory/index.h"
 #include "memory/pool.h"
 
-static const size_t SEGMENT_UNIT = 2 * MIB;
+constexpr size_t SEGMENT_UNIT = 2 * MIB;
 
 static CUresult add_segment(pool *in, size_t bytes, block **grown) {
   account *const owner = in->account;
@@ -16,7 +16,7 @@ static CUresult add_segment(pool *in, size_t bytes, block **grown) {
   if (result) return account_refund(owner, whole), result;
   ledger_lock();
   segment *const made = index_add_segment(&memory, owner, in, in->granule_shift);
-  *grown = made && pool_carve(made->first, bytes, &in->idle) ? made->first : NULL;
+  *grown = made && pool_carve(made->first, bytes, &in->idle) ? made->first : nullptr;
   if (*grown)
     owner->stats.driver_allocations++;
   else if (made)
@@ -49,7 +49,7 @@ static CUresult give_back(pool *in, block *part) {
 }
 
 CUresult pool_shrink(pool *in) {
-  block *parts = NULL;
+  block *parts = nullptr;
   ledger_lock();
   for (block *each = heap_take_all(&in->idle), *next; each; each = next) {
     next = each->next;
@@ -58,7 +58,7 @@ CUresult pool_shrink(pool *in) {
     if (memory->source == BACKING_RESERVED)
       part = arena_cut_pieces(in, each, SIZE_MAX, &in->idle);
     else if (each->bytes != memory->bytes)
-      heap_insert(&in->idle, each), part = NULL;
+      heap_insert(&in->idle, each), part = nullptr;
     if (!part) continue;
     part->next = parts;
     parts = part;

@@ -14,11 +14,11 @@ static unsigned bin_of(size_t bytes) {
 /* The head of the first bin from `bin` up that has one. */
 static block *first_from(const heap *in, unsigned bin) {
   unsigned level = bin / HEAP_STEPS;
-  if (level >= HEAP_LEVELS) return NULL;
+  if (level >= HEAP_LEVELS) return nullptr;
   unsigned steps = in->step_bits[level] & (~0U << bin % HEAP_STEPS);
   if (!steps) {
     const uint64_t levels = in->level_bits & (~1ULL << level);
-    if (!levels) return NULL;
+    if (!levels) return nullptr;
     level = (unsigned)__builtin_ctzll(levels);
     steps = in->step_bits[level];
   }
@@ -32,12 +32,12 @@ void heap_remove(block *free_block) {
     free_block->previous->next = free_block->next;
   } else {
     const unsigned bin = bin_of(free_block->bytes), level = bin / HEAP_STEPS;
-    if (!(from->bins[bin] = free_block->next) && !(from->step_bits[level] &= (uint16_t) ~(1U << bin % HEAP_STEPS)))
+    if (!(from->bins[bin] = free_block->next) && !(from->step_bits[level] &= (uint16_t)~(1U << bin % HEAP_STEPS)))
       from->level_bits &= ~(1ULL << level);
   }
   from->bytes -= free_block->bytes;
   from->count--;
-  free_block->heap = NULL;
+  free_block->heap = nullptr;
 }
 
 block *heap_insert(heap *into, block *free_block) {
@@ -52,7 +52,7 @@ block *heap_insert(heap *into, block *free_block) {
   }
   const unsigned bin = bin_of(free_block->bytes);
   free_block->heap = into;
-  free_block->previous = NULL;
+  free_block->previous = nullptr;
   if ((free_block->next = into->bins[bin])) free_block->next->previous = free_block;
   into->bins[bin] = free_block;
   into->step_bits[bin / HEAP_STEPS] |= (uint16_t)(1U << bin % HEAP_STEPS);
@@ -77,7 +77,7 @@ block *heap_next(const heap *in, const block *after) {
 }
 
 block *heap_take_all(heap *from) {
-  block *list = NULL;
+  block *list = nullptr;
   for (block *each; (each = first_from(from, 0)); list = each) {
     heap_remove(each);
     each->next = list;

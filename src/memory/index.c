@@ -7,7 +7,7 @@
 static struct entry {
   uintptr_t base;
   segment *segment;
-} * entries; /* by rising address */
+} *entries; /* by rising address */
 static size_t entry_count, entry_capacity;
 static segment *just_below; /* by the latest search that found none */
 
@@ -58,8 +58,8 @@ segment *index_add_segment(const backing *memory, account *owner, pool *in, unsi
   const size_t granules = ((memory->bytes - 1) >> granule_shift) + 1, words = (granules + 63) / 64;
   /* The tables follow the struct. A large calloc stays unmapped wherever no block starts. */
   segment *const made =
-      make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : NULL;
-  if (!made) return NULL;
+      make_room() ? calloc(1, sizeof *made + (granules + words + (words + 63) / 64) * sizeof(uint64_t)) : nullptr;
+  if (!made) return nullptr;
   *made =
       (segment){.memory = *memory, .kind = owner->kind, .account = owner, .pool = in, .granule_shift = granule_shift};
   made->starting = (block **)(made + 1);
@@ -67,7 +67,7 @@ segment *index_add_segment(const backing *memory, account *owner, pool *in, unsi
   made->word_bits = made->start_bits + words;
   if (!(made->first = block_new(made, memory->base, memory->bytes))) {
     free(made);
-    return NULL;
+    return nullptr;
   }
   const size_t at = count_up_to(memory->base);
   memmove(entries + at + 1, entries + at, (entry_count++ - at) * sizeof *entries);
@@ -79,9 +79,9 @@ backing index_drop_segment(segment *spent) {
   const backing memory = spent->memory;
   const size_t at = count_up_to(memory.base) - 1;
   memmove(entries + at, entries + at + 1, (--entry_count - at) * sizeof *entries);
-  just_below = NULL;
+  just_below = nullptr;
   for (size_t page = 0; page < min_size((memory.bytes >> PAGE_SHIFT) + 2, RECENT_PAGES); page++)
-    recent[((memory.base >> PAGE_SHIFT) + page) % RECENT_PAGES] = NULL;
+    recent[((memory.base >> PAGE_SHIFT) + page) % RECENT_PAGES] = nullptr;
   dropped[dropped_count++ % REMEMBERED] = memory;
   block_recycle(spent->first);
   free(spent);
@@ -103,7 +103,7 @@ void index_add_block(block *live) {
 void index_remove_block(const block *live) {
   segment *const in = live->segment;
   const size_t granule = granule_of(in, live->start), word = granule / 64;
-  in->starting[granule] = NULL;
+  in->starting[granule] = nullptr;
   if (!(in->start_bits[word] &= ~(1ULL << granule % 64))) in->word_bits[word / 64] &= ~(1ULL << word % 64);
 }
 
@@ -113,13 +113,13 @@ segment *index_segment(uintptr_t address) {
   segment **const guess = &recent[(address >> PAGE_SHIFT) % RECENT_PAGES];
   if (*guess && holds(*guess, address)) return *guess;
   const size_t count = count_up_to(address);
-  segment *const nearest = count ? entries[count - 1].segment : NULL;
+  segment *const nearest = count ? entries[count - 1].segment : nullptr;
   if (nearest && holds(nearest, address)) return *guess = nearest;
   just_below = nearest;
-  return NULL;
+  return nullptr;
 }
 
-segment *index_nth_segment(size_t nth) { return nth < entry_count ? entries[nth].segment : NULL; }
+segment *index_nth_segment(size_t nth) { return nth < entry_count ? entries[nth].segment : nullptr; }
 
 static size_t highest_bit(uint64_t bits) { return 63 - (size_t)__builtin_clzll(bits); }
 
@@ -131,7 +131,7 @@ static block *nearest_at_or_below(const segment *in, size_t granule) {
     size_t group = word / 64;
     uint64_t words = in->word_bits[group] & ((1ULL << word % 64) - 1);
     while (!words && group) words = in->word_bits[--group];
-    if (!words) return NULL;
+    if (!words) return nullptr;
     word = group * 64 + highest_bit(words);
     bits = in->start_bits[word];
   }
@@ -139,9 +139,9 @@ static block *nearest_at_or_below(const segment *in, size_t granule) {
 }
 
 static block *block_holding(const segment *in, uintptr_t address) {
-  block *const found = in ? nearest_at_or_below(in, granule_of(in, address)) : NULL;
+  block *const found = in ? nearest_at_or_below(in, granule_of(in, address)) : nullptr;
   /* A growable block can be empty. */
-  return found && (address - found->address < found->requested || address == found->address) ? found : NULL;
+  return found && (address - found->address < found->requested || address == found->address) ? found : nullptr;
 }
 
 SLOW_PATH static block *block_ending_at(uintptr_t address) {
@@ -158,5 +158,5 @@ block *index_block(uintptr_t address, const segment **in) {
 block *index_block_given_as(const void *memory) {
   const segment *in;
   block *const found = index_block((uintptr_t)memory, &in);
-  return found && found->address == (uintptr_t)memory ? found : NULL;
+  return found && found->address == (uintptr_t)memory ? found : nullptr;
 }

@@ -4,7 +4,8 @@
 
 /* Mapping costs 40 us a piece whatever its size: 2.6 ms for 1 GiB in pieces of 16 MiB, and 21 ms in pieces of 2.
  * Larger ones leave too much of a mix of sizes in gaps that hold no whole piece. */
-static const size_t LARGEST_PIECE = 16 * MIB, PIECES_IN_A_GPU = 2048;
+constexpr size_t LARGEST_PIECE = 16 * MIB;
+constexpr size_t PIECES_IN_A_GPU = 2048;
 
 typedef struct piece {
   struct piece *next;
@@ -72,7 +73,7 @@ static piece *piece_holding(uintptr_t address) {
 }
 
 static CUresult move(const cupr_device *device, uintptr_t to, piece *from) {
-  CUresult result = map_memory((piece){NULL, device, to, from->bytes, from->memory, true});
+  CUresult result = map_memory((piece){nullptr, device, to, from->bytes, from->memory, true});
   if (result) return result;
   if ((result = grant(to, from->bytes, device_bit(device) | device->reached_by))) return unmap(to, from->bytes), result;
   pieces->moved = false;

@@ -37,7 +37,7 @@ void places_find(place *places, size_t count) {
                       .base = found->address,
                       .end = found->address + found->requested};
     else
-      *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = in != NULL};
+      *each = (place){.address = address, .kind = CUPR_MEMORY_PAGEABLE, .dead = in != nullptr};
     suspects |= (uint64_t)(!found && !in && index_was_ours(address)) << (each - places);
   }
   ledger_unlock();
@@ -49,7 +49,7 @@ resource *place_block(uintptr_t address, const cupr_device *device, bool *plain)
   const segment *in;
   block *const found = index_block(address, &in);
   *plain = false;
-  if (!found) return NULL;
+  if (!found) return nullptr;
   in = found->segment;
   *plain = in->kind == CUPR_MEMORY_DEVICE
                ? in->memory.device == device ||
@@ -73,7 +73,7 @@ cupr_memory_kind kind_of_foreign(driver_pointer pointer) {
 }
 
 CUresult place_identify(cupr_device *device, place *foreign) {
-  driver_pointer pointer = {0};
+  driver_pointer pointer = {};
   const CUresult result = IN_CONTEXT(device, driver_describe_pointer(foreign->address, &pointer));
   foreign->kind = kind_of_foreign(pointer);
   return result;
@@ -87,7 +87,7 @@ static cupr_status check_foreign_range(cupr_device *device, place *found, size_t
   if (!result && found->kind != CUPR_MEMORY_PAGEABLE) result = place_identify(device, &last);
   CUPR_TRY(CHECK(result, "cannot identify %s", role));
   /* Pinned at both ends, it may yet be two registrations, or have a gap. */
-  driver_pointer_facts first = {0};
+  driver_pointer_facts first = {};
   if (found->kind == CUPR_MEMORY_PINNED && last.kind == found->kind && bytes > 1)
     driver_locate_pointer(found->address, &first);
   const uintptr_t in_first = (first.on_device ? first.on_device : found->address) - first.base;
@@ -110,7 +110,7 @@ cupr_status place_check_range(cupr_device *device, place *found, size_t bytes, c
   /* The end of one of our segments can be the start of someone else's memory. */
   if (found->block && found->address == found->end) {
     ledger_lock();
-    if (!index_segment(found->address)) found->block = NULL;
+    if (!index_segment(found->address)) found->block = nullptr;
     ledger_unlock();
     if (!found->block && !place_identify(device, found) && found->kind == CUPR_MEMORY_PAGEABLE && !os_readable(address))
       return REFUSE("%s, %p, is past the end of its block", role, address);

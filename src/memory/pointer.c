@@ -31,17 +31,17 @@ static void remember(registration *made) {
 static cupr_pointer_info describe_block(const block *live, uintptr_t address) {
   const segment *const in = live->segment;
   cupr_device *const device = in->memory.device;
-  return (cupr_pointer_info){.kind = in->kind,
-                             .device = device,
-                             .context = device->context,
-                             .base = (void *)live->address,
-                             .bytes = live->requested,
-                             .on_host = in->kind == CUPR_MEMORY_DEVICE ? NULL : (void *)address,
-                             .on_device =
-                                 in->kind == CUPR_MEMORY_PAGEABLE && !device->reaches_pageable ? NULL : (void *)address,
-                             .ours = true,
-                             .hint_skipped = in->hint_skipped,
-                             .hint = in->hint};
+  return (cupr_pointer_info){
+      .kind = in->kind,
+      .device = device,
+      .context = device->context,
+      .base = (void *)live->address,
+      .bytes = live->requested,
+      .on_host = in->kind == CUPR_MEMORY_DEVICE ? nullptr : (void *)address,
+      .on_device = in->kind == CUPR_MEMORY_PAGEABLE && !device->reaches_pageable ? nullptr : (void *)address,
+      .ours = true,
+      .hint_skipped = in->hint_skipped,
+      .hint = in->hint};
 }
 
 static cupr_status describe_foreign(uintptr_t address, cupr_pointer_info *info) {
@@ -52,7 +52,7 @@ static cupr_status describe_foreign(uintptr_t address, cupr_pointer_info *info) 
   CUPR_TRY(cupr_device_get(facts.ordinal, &info->device));
   info->base = (void *)facts.base;
   info->bytes = facts.bytes;
-  info->on_host = info->kind == CUPR_MEMORY_DEVICE ? NULL : facts.on_host ? facts.on_host : (void *)address;
+  info->on_host = info->kind == CUPR_MEMORY_DEVICE ? nullptr : facts.on_host ? facts.on_host : (void *)address;
   info->on_device = facts.on_device ? (void *)facts.on_device : (void *)address;
   ledger_lock();
   const registration *const registered = *registration_at(address);
@@ -104,7 +104,7 @@ cupr_status cupr_memory_list(cupr_device *device, cupr_pointer_info *blocks, siz
   ledger_lock();
   const segment *in;
   for (size_t i = 0; (in = index_nth_segment(i)); i++)
-    for (const block *each = in->memory.device == device && in->memory.source != BACKING_VARIABLE ? in->first : NULL;
+    for (const block *each = in->memory.device == device && in->memory.source != BACKING_VARIABLE ? in->first : nullptr;
          each; each = each->higher)
       if (each->resource.live && (*count)++ < capacity) blocks[*count - 1] = describe_block(each, each->address);
   ledger_unlock();
@@ -139,7 +139,7 @@ cupr_status cupr_memory_unregister(void *memory) {
   registration **const link = registration_at((uintptr_t)memory), *const found =
                                                                       *link && (*link)->memory.base == (uintptr_t)memory
                                                                           ? *link
-                                                                          : NULL;
+                                                                          : nullptr;
   if (found) *link = found->next;
   ledger_unlock();
   if (!found) return REFUSE("cannot unregister %p: it is not an address that cupr_memory_register was given", memory);

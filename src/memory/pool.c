@@ -4,13 +4,14 @@
 #include <string.h>
 
 /* A segment goes back only whole, so a far smaller block must not pin a large one. */
-static const size_t FREELY_SPLIT_BYTES = 16 * MIB, MOST_OVERSIZE = 4;
+constexpr size_t FREELY_SPLIT_BYTES = 16 * MIB;
+constexpr size_t MOST_OVERSIZE = 4;
 
 SLOW_PATH static heap *make_heap(pool *in, timeline *line) {
   if (line->serial >= in->stream_slots) {
     const size_t slots = 2 * (size_t)line->serial + 4;
     heap **const grown = realloc(in->of_streams, slots * sizeof(heap *));
-    if (!grown) return NULL;
+    if (!grown) return nullptr;
     memset(grown + in->stream_slots, 0, (slots - in->stream_slots) * sizeof(heap *));
     in->of_streams = grown;
     in->stream_slots = slots;
@@ -27,13 +28,13 @@ static use sole_use(use_set *set, timeline *line) {
   uint32_t followed = 0;
   while (line && followed < set->count && timeline_follows(line, uses[followed])) followed++;
   if (line && followed == set->count) return (use){line, line->issued};
-  return set->count == 1 ? uses[0] : (use){0};
+  return set->count == 1 ? uses[0] : (use){};
 }
 
 void pool_settle(pool *into, block *free_block, timeline *line) {
   use_set *const uses = &free_block->resource.uses;
-  const use sole = uses->count && into->account->kind == CUPR_MEMORY_DEVICE ? sole_use(uses, line) : (use){0};
-  heap *target = uses->count ? NULL : &into->idle;
+  const use sole = uses->count && into->account->kind == CUPR_MEMORY_DEVICE ? sole_use(uses, line) : (use){};
+  heap *target = uses->count ? nullptr : &into->idle;
   if (sole.timeline && !(target = pool_heap_of(into, sole.timeline))) target = make_heap(into, sole.timeline);
   if (target) uses_clear(uses);
   free_block->last_use = target ? sole.number : 0;
@@ -55,17 +56,17 @@ static bool too_large_to_split(const block *found, size_t bytes) {
 
 block *pool_take(pool *from, timeline *line, size_t bytes, bool thorough) {
   const heap *const own = pool_heap_of(from, line);
-  block *found = own ? heap_find(own, bytes, thorough) : NULL;
+  block *found = own ? heap_find(own, bytes, thorough) : nullptr;
   if (!found || found->bytes != bytes) {
     block *const idle = heap_find(&from->idle, bytes, thorough);
     if (!found || (idle && idle->bytes < found->bytes)) found = idle;
   }
-  if (!found || too_large_to_split(found, bytes)) return NULL;
+  if (!found || too_large_to_split(found, bytes)) return nullptr;
   heap *const origin = found->heap;
   heap_remove(found);
   if (pool_carve(found, bytes, origin)) return found;
   heap_insert(origin, found);
-  return NULL;
+  return nullptr;
 }
 
 static void settle_again(pool *in, heap *busy, timeline *line) {
@@ -80,7 +81,7 @@ static void settle_again(pool *in, heap *busy, timeline *line) {
 /* Idle blocks never merge with a stream's by themselves: a block that is reused often would keep them from all others.
  */
 static void join_idle_neighbours(pool *in, heap *own, size_t bytes) {
-  for (block *each = heap_next(own, NULL); each; each = heap_next(own, each)) {
+  for (block *each = heap_next(own, nullptr); each; each = heap_next(own, each)) {
     block *const first = each->lower && each->lower->heap == &in->idle ? each->lower : each;
     size_t run = 0;
     for (const block *part = first; part && run < bytes && (part->heap == own || part->heap == &in->idle);
@@ -99,7 +100,7 @@ static void join_idle_neighbours(pool *in, heap *own, size_t bytes) {
 
 void pool_sweep(pool *in, timeline *line, size_t bytes, bool thorough) {
   if (thorough || heap_worth_scanning(&in->waiting)) settle_again(in, &in->waiting, line);
-  heap *scanned_own = NULL;
+  heap *scanned_own = nullptr;
   for (size_t i = 0; i < in->stream_slots; i++) {
     heap *const busy = in->of_streams[i];
     if (!busy || !(thorough || heap_worth_scanning(busy))) continue;
@@ -119,9 +120,9 @@ static void add_uses_of(block *busy, use_set *blockers) {
 
 /* Returns whether a single block was wanted, and found. */
 static bool add_blockers(const heap *busy, size_t bytes, use_set *blockers) {
-  block *const fitting = bytes ? heap_find(busy, bytes, true) : NULL;
+  block *const fitting = bytes ? heap_find(busy, bytes, true) : nullptr;
   if (fitting) add_uses_of(fitting, blockers);
-  for (block *each = bytes ? NULL : heap_next(busy, NULL); each; each = heap_next(busy, each))
+  for (block *each = bytes ? nullptr : heap_next(busy, nullptr); each; each = heap_next(busy, each))
     add_uses_of(each, blockers);
   return fitting;
 }

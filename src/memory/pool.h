@@ -31,7 +31,7 @@ struct account {
 /* The ledger is held for these, unless a comment says otherwise. */
 
 static inline heap *pool_heap_of(const pool *in, const timeline *line) {
-  return line && line->serial < in->stream_slots ? in->of_streams[line->serial] : NULL;
+  return line && line->serial < in->stream_slots ? in->of_streams[line->serial] : nullptr;
 }
 
 /* Puts a block that is not live into the heap that its uses allow. If `line` already follows them all, it gets it. */

@@ -14,7 +14,7 @@ static atomic_size_t slab_count;
 /* To the back of the line, so that a stale pointer reads as destroyed for as long as may be. */
 static void recycle(cupr_texture *spent) {
   spent->life.resource.live = false;
-  spent->next_spare = NULL;
+  spent->next_spare = nullptr;
   *last_spare = spent;
   last_spare = &spent->next_spare;
 }
@@ -22,8 +22,8 @@ static void recycle(cupr_texture *spent) {
 static cupr_texture *take_spare(void) {
   const size_t count = (size_t)FIRST_SLAB << slab_count;
   if (!first_spare) {
-    cupr_texture *const slab = slab_count < MOST_SLABS ? calloc(count, sizeof *slab) : NULL;
-    if (!slab) return NULL;
+    cupr_texture *const slab = slab_count < MOST_SLABS ? calloc(count, sizeof *slab) : nullptr;
+    if (!slab) return nullptr;
     slabs[slab_count++] = slab;
     for (size_t i = 0; i < count; i++) recycle(&slab[i]);
   }
@@ -33,9 +33,9 @@ static cupr_texture *take_spare(void) {
 }
 
 cupr_texture *texture_at(const void *address, bool *live) {
-  cupr_texture *found = NULL;
+  cupr_texture *found = nullptr;
   *live = false;
-  if (!slab_count) return NULL;
+  if (!slab_count) return nullptr;
   ledger_lock();
   for (size_t i = 0; i < slab_count && !found; i++) {
     const size_t offset = (uintptr_t)address - (uintptr_t)slabs[i];
@@ -47,7 +47,7 @@ cupr_texture *texture_at(const void *address, bool *live) {
 }
 
 static void discard(cupr_texture *texture) {
-  keep_drop(&texture->source, NULL);
+  keep_drop(&texture->source, nullptr);
   ledger_lock();
   recycle(texture);
   ledger_unlock();
@@ -77,12 +77,12 @@ static CUresult create(cupr_device *device, const CUDA_RESOURCE_DESC *over, cons
   if (made) {
     *made = (cupr_texture){.device = device, .surface = !sampling};
     retiring_init(&made->life, device, dispose, false);
-    made->life.resource.inherited = source ? source->inherited : (use){0};
+    made->life.resource.inherited = source ? source->inherited : (use){};
   }
   const bool held = made && (!source || keep_add(&made->source, source));
   ledger_unlock();
   result = !held ? RESULT_NO_HOST_MEMORY
-                 : ON_DEVICE(device, sampling ? cu.cuTexObjectCreate(&made->handle, over, sampling, NULL)
+                 : ON_DEVICE(device, sampling ? cu.cuTexObjectCreate(&made->handle, over, sampling, nullptr)
                                               : cu.cuSurfObjectCreate(&made->handle, over));
   if (!result) *texture = made;
   if (result && made) discard(made);
@@ -130,7 +130,7 @@ cupr_status cupr_texture_create(cupr_array *array, const cupr_texture_options *o
 cupr_status cupr_surface_create(cupr_array *array, cupr_texture **surface) {
   NEED_OUTPUT(surface);
   NEED(array);
-  const CUresult result = create_over_array(array, NULL, surface);
+  const CUresult result = create_over_array(array, nullptr, surface);
   return CHECK(result, "cannot create a surface%s",
                result == CUDA_ERROR_INVALID_VALUE ? "; the array is too large for one, or was not made for one" : "");
 }
@@ -174,9 +174,9 @@ cupr_status cupr_texture_over_memory(cupr_device *device, const void *memory, si
   CUDA_RESOURCE_DESC over = {.resType = full.height ? CU_RESOURCE_TYPE_PITCH2D : CU_RESOURCE_TYPE_LINEAR};
   if (full.height)
     over.res.pitch2D =
-        (__typeof__(over.res.pitch2D)){found.address, (int)full.format, full.channels, full.width, full.height, pitch};
+        (typeof(over.res.pitch2D)){found.address, (int)full.format, full.channels, full.width, full.height, pitch};
   else
-    over.res.linear = (__typeof__(over.res.linear)){found.address, (int)full.format, full.channels, row_bytes};
+    over.res.linear = (typeof(over.res.linear)){found.address, (int)full.format, full.channels, row_bytes};
   return CHECK(create(device, &over, &sampling, found.block, texture), "cannot create a texture of %zu x %zu",
                full.width, full.height);
 }

@@ -51,22 +51,22 @@ static buffer key_of(const request *job) {
   const cupr_compile_options *const options = &job->options;
   char working_folder[OS_PATH_MAX];
   const bool debugs =
-      flags_mention(options, (const char *const[]){"-G", "lineinfo", "line-info", "device-debug", NULL});
-  buffer key = {0};
+      flags_mention(options, (const char *const[]){"-G", "lineinfo", "line-info", "device-debug", nullptr});
+  buffer key = {};
   buffer_add_text(&key, "cuprum " CUPRUM_VERSION ", entry form 2");
   buffer_add_field(&key,
                    (int[]){job->wish.architecture, job->wish.driver_version, options->relocatable, (int)os_user_id(),
                            job->wish.driver_version && driver.sim_exports},
                    5 * sizeof(int));
   buffer_add_text(&key, job->settings.nvrtc);
-  buffer_add_text(&key, debugs && os_real_path(".", working_folder) ? working_folder : NULL);
+  buffer_add_text(&key, debugs && os_real_path(".", working_folder) ? working_folder : nullptr);
   buffer_add_text(&key, options->name);
   buffer_add_text(&key, options->architecture);
   buffer_add_texts(&key, options->flags);
   buffer_add_texts(&key, options->include_folders);
   buffer_add_texts(&key, options->name_expressions);
   for (const cupr_header *header = options->headers; header && header->name; header++)
-    buffer_add_texts(&key, (const char *const[]){header->name, header->text, NULL});
+    buffer_add_texts(&key, (const char *const[]){header->name, header->text, nullptr});
   buffer_add_text(&key, job->source);
   return key;
 }
@@ -77,7 +77,7 @@ static const char *value_of(const char *const *flag, const char *brief, const ch
                         : !strncmp(*flag, brief, strlen(brief)) ? strlen(brief)
                                                                 : 0;
   const char *const value = *flag + length + strspn(*flag + length, "= ");
-  return !length ? NULL : *value ? value : flag[1];
+  return !length ? nullptr : *value ? value : flag[1];
 }
 
 static void list_folders(const request *job, const toolchain *tools, buffer *folders) {
@@ -100,7 +100,7 @@ static void list_folders(const request *job, const toolchain *tools, buffer *fol
 static bool list_headers(const request *job, const toolchain *tools, buffer *manifest) {
   const cupr_compile_options *const options = &job->options;
   survey found = {.uncertain = flags_mention(
-                      options, (const char *const[]){"-pch", "options-file", "-optf", "time-trace", "-time", NULL})};
+                      options, (const char *const[]){"-pch", "options-file", "-optf", "time-trace", "-time", nullptr})};
   list_folders(job, tools, &found.folders);
   survey_text(&found, job->source);
   for (const cupr_header *header = options->headers; header && header->name; header++)
@@ -121,7 +121,7 @@ static bool is_current(const request *job, reader *value) {
   size_t bytes;
   reader_copy(value, &left, sizeof left);
   reader_copy(value, &stamp, sizeof stamp);
-  const char *const path = reader_field(value, NULL), *const manifest = reader_field(value, &bytes);
+  const char *const path = reader_field(value, nullptr), *const manifest = reader_field(value, &bytes);
   return path && manifest && toolchain_would_be(job->settings.nvrtc, job->wish, left, path, &stamp) &&
          (!bytes || toolchain_has_headers(path, left)) &&
          manifest_holds((reader){manifest, manifest + bytes, false}, false);
@@ -138,7 +138,7 @@ static bool take_from_cache(const request *job, const buffer *key, cupr_image **
 static cupr_status compile_anew(const request *job, const buffer *key, cupr_image **image) {
   const toolchain *tools;
   CUPR_TRY(toolchain_find(job->settings.nvrtc, job->wish, &tools));
-  buffer manifest = {0}, value = {0};
+  buffer manifest = {}, value = {};
   const bool cacheable = job->cache.folder && list_headers(job, tools, &manifest);
   buffer_add_field(&value, &tools->trail, sizeof tools->trail);
   buffer_add_field(&value, &tools->stamp, sizeof tools->stamp);
@@ -161,7 +161,7 @@ static int architecture_in(const char *name) {
   const char *const digits = !strncmp(name, "sm_", 3) ? name + 3 : !strncmp(name, "compute_", 8) ? name + 8 : "";
   const size_t length = strspn(digits, "0123456789");
   const bool ends = !digits[length] || (islower((unsigned char)digits[length]) && !digits[length + 1]);
-  return (length == 2 || length == 3) && ends ? (int)strtol(digits, NULL, 10) : 0;
+  return (length == 2 || length == 3) && ends ? (int)strtol(digits, nullptr, 10) : 0;
 }
 
 static compiler_wish wish_for(const cupr_device *device) {
@@ -176,7 +176,7 @@ static cupr_status plan(cupr_device *device, request *job) {
     return REFUSE("\"%.40s\" is not an architecture, such as sm_90 or compute_75", options->architecture);
   if (!device && !named)
     return REFUSE("cannot compile %s for no GPU: give an architecture, such as sm_90", options->name);
-  if (named && flags_mention(options, (const char *const[]){"-arch", NULL}))
+  if (named && flags_mention(options, (const char *const[]){"-arch", nullptr}))
     return REFUSE("cannot compile %s: both the options and a flag name an architecture", options->name);
   for (const cupr_header *header = options->headers; header && header->name; header++)
     if (!header->text) return REFUSE("the header %s has no text", header->name);
@@ -184,14 +184,14 @@ static cupr_status plan(cupr_device *device, request *job) {
   CUPR_TRY(process_compile_settings(&job->settings));
   const compile_settings *const chosen = &job->settings;
   job->cache =
-      (store){options->no_cache || !chosen->cache_bytes || !*chosen->cache_folder ? NULL : chosen->cache_folder,
+      (store){options->no_cache || !chosen->cache_bytes || !*chosen->cache_folder ? nullptr : chosen->cache_folder,
               chosen->cache_bytes};
   return CUPR_OK;
 }
 
 static cupr_status compile(cupr_device *device, request *job, cupr_image **image) {
   CUPR_TRY(plan(device, job));
-  const buffer key = job->cache.folder ? key_of(job) : (buffer){0};
+  const buffer key = job->cache.folder ? key_of(job) : (buffer){};
   process_users++;
   const cupr_status status = take_from_cache(job, &key, image) ? CUPR_OK : compile_anew(job, &key, image);
   process_users--;

@@ -29,7 +29,7 @@ typedef struct cubin {
 
 /* An empty one if there is none. */
 static Elf64_Shdr section_at(const cubin *file, size_t index) {
-  Elf64_Shdr section = {0};
+  Elf64_Shdr section = {};
   if (index < file->header.e_shnum)
     memcpy(&section, file->image + file->header.e_shoff + index * sizeof section, sizeof section);
   return section;
@@ -57,7 +57,7 @@ static Elf64_Sym symbol_at(const cubin *file, size_t index) {
 /* A kernel's other sections name its code's, which names its symbol. */
 static signature *owner_of(const cubin *file, const Elf64_Shdr *section) {
   const size_t symbol = section_at(file, section->sh_info).sh_info & 0xffffff;
-  return symbol < file->symbol_count ? file->kernels[symbol] : NULL;
+  return symbol < file->symbol_count ? file->kernels[symbol] : nullptr;
 }
 
 typedef struct attribute {
@@ -90,7 +90,7 @@ static bool read_attributes(const cubin *file, const Elf64_Shdr *section, signat
   const bool wants_parameters = kernel && !kernel->understood;
   attribute read;
   for (size_t at = 0; next_attribute(file, section, &at, &read);) {
-    signature *const named = !kernel && read.words[0] < file->symbol_count ? file->kernels[read.words[0]] : NULL;
+    signature *const named = !kernel && read.words[0] < file->symbol_count ? file->kernels[read.words[0]] : nullptr;
     if (named && read.tag == REGISTERS) named->facts.registers = read.words[1];
     if (named && read.tag == STACK && read.words[1] != UINT32_MAX) named->facts.local_bytes = read.words[1];
     if (kernel && read.tag == BARRIERS) kernel->facts.barriers = read.words[0];
@@ -129,7 +129,7 @@ static bool find_kernels(const cubin *file, signature **list) {
 static bool read_section(const cubin *file, const Elf64_Shdr *section) {
   const char *const name = name_in(file, file->header.e_shstrndx, section->sh_name);
   signature *const kernel = owner_of(file, section);
-  if (strcmp(name, ".nv.info") == 0) return read_attributes(file, section, NULL);
+  if (strcmp(name, ".nv.info") == 0) return read_attributes(file, section, nullptr);
   if (kernel && strncmp(name, ".nv.info.", strlen(".nv.info.")) == 0) return read_attributes(file, section, kernel);
   if (!kernel || strncmp(name, ".nv.shared.", strlen(".nv.shared.")) != 0) return true;
   /* From sm_90 on, a linked kernel's starts with what the driver reserves. */

@@ -1,7 +1,6 @@
 #include "module/format.h"
 
 #include <elf.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -12,7 +11,7 @@ static bool within(uint64_t offset, uint64_t length, uint64_t bytes) {
 }
 
 static const char *check_sections(const char *image, size_t bytes, const Elf64_Ehdr *header) {
-  if (!header->e_shnum) return NULL;
+  if (!header->e_shnum) return nullptr;
   if (header->e_shentsize != sizeof(Elf64_Shdr) || header->e_shstrndx >= header->e_shnum ||
       !within(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), bytes))
     return TRUNCATED;
@@ -24,7 +23,7 @@ static const char *check_sections(const char *image, size_t bytes, const Elf64_E
         !within(section.sh_offset, section.sh_type < SHT_LOPROC ? section.sh_size : 0, bytes))
       return TRUNCATED;
   }
-  return NULL;
+  return nullptr;
 }
 
 static const char *check_cubin(const char *image, size_t bytes) {
@@ -68,7 +67,7 @@ static const char *check_fatbin(const char *image, size_t bytes) {
     if (member.header_bytes < sizeof member || !within(at + member.header_bytes, member.body_bytes, end))
       return TRUNCATED;
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *format_check_text(const char *text, size_t bytes) {
@@ -76,12 +75,12 @@ const char *format_check_text(const char *text, size_t bytes) {
   while (length < bytes && !text[length]) length++;
   if (bytes >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
     return "it is UTF-16 text. Save it as UTF-8";
-  return length == bytes ? NULL : "it is not text, or not UTF-8";
+  return length == bytes ? nullptr : "it is not text, or not UTF-8";
 }
 
 static const char *check_ptx(const char *text, size_t bytes) {
   const char *const fault = format_check_text(text, bytes);
-  if (!fault && strstr(text, ".version") && strstr(text, ".target")) return NULL;
+  if (!fault && strstr(text, ".version") && strstr(text, ".target")) return nullptr;
   if (fault && (unsigned char)text[0] >= 0xfe) return fault;
   return strstr(text, "__global__") ? "it is CUDA C source, which cupr_module_compile takes"
                                     : "it is not PTX, a cubin or a fatbin";
@@ -92,11 +91,11 @@ static const char *check_library(const char *image, size_t bytes) {
   enum { MARK = 8, HEADER = 60, SIZE_AT = 48 };
   for (size_t at = MARK; at < bytes;) {
     if (!within(at, HEADER, bytes)) return TRUNCATED;
-    const size_t size = strtoull(image + at + SIZE_AT, NULL, 10);
+    const size_t size = strtoull(image + at + SIZE_AT, nullptr, 10);
     if (!within(at + HEADER, size, bytes)) return TRUNCATED;
     at += HEADER + size + size % 2;
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *format_check(const char *image, size_t bytes, cupr_image_format *format) {

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const size_t MOST_FILES = 20000;
+constexpr size_t MOST_FILES = 20000;
 /* Longer than the tick of any file system's clock. */
-static const uint64_t SETTLING_NS = 3000000000;
+constexpr uint64_t SETTLING_NS = 3000000000;
 
 /* What is at a path. */
 typedef struct finding {
@@ -51,22 +51,22 @@ static void try_place(survey *found, const char *folder, const char *name) {
   for (char *slash = strchr(path + start + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
     if (os_stamp_of(path).type == OS_MISSING) {
-      if (first_sight(found, path)) note(found, path, (finding){0});
+      if (first_sight(found, path)) note(found, path, (finding){});
       return;
     }
     *slash = '/';
   }
-  note(found, path, (finding){0});
+  note(found, path, (finding){});
 }
 
 static void include_from(survey *found, const char *own_folder, const char *name) {
   if (!*name) return;
   if (own_folder) try_place(found, own_folder, name);
   reader folders = reader_of(&found->folders);
-  while (folders.at < folders.end) try_place(found, reader_field(&folders, NULL), name);
+  while (folders.at < folders.end) try_place(found, reader_field(&folders, nullptr), name);
 }
 
-void survey_include(survey *found, const char *name) { include_from(found, NULL, name); }
+void survey_include(survey *found, const char *name) { include_from(found, nullptr, name); }
 
 static bool in_word(char c) { return isalnum((unsigned char)c) || c == '_'; }
 
@@ -110,7 +110,7 @@ static const char *skip_literal(const char *at, bool raw) {
 static const char *follow(survey *found, const char *own_folder, const char *at) {
   const size_t length = *at == '"' ? strcspn(at + 1, "\"\n") : *at == '<' ? strcspn(at + 1, ">\n") : 0;
   char name[OS_PATH_MAX];
-  if (!length || length >= sizeof name || !at[1 + length] || at[1 + length] == '\n') return NULL;
+  if (!length || length >= sizeof name || !at[1 + length] || at[1 + length] == '\n') return nullptr;
   snprintf(name, sizeof name, "%.*s", (int)length, at + 1);
   include_from(found, own_folder, name);
   return at + length + 2;
@@ -155,7 +155,7 @@ static const char *scan_word(survey *found, const char *own_folder, const char *
 }
 
 static void scan(survey *found, const char *own_folder, char *text) {
-  line_state line = {0};
+  line_state line = {};
   found->uncertain |= strstr(text, "?\?=") || strstr(text, "?\?/"); /* trigraphs for # and \\ */
   join_lines(text);
   for (const char *at = text; *(at = skip_blanks(at));) {
@@ -163,15 +163,15 @@ static void scan(survey *found, const char *own_folder, char *text) {
       at = scan_word(found, own_folder, at, &line);
       continue;
     }
-    if (*at == '\n' || *at == '\r') line = (line_state){0};
+    if (*at == '\n' || *at == '\r') line = (line_state){};
     line.after_hash = *at == '#' || (*at == ':' && at > text && at[-1] == '%');
     at = *at == '"' || *at == '\'' ? skip_literal(at, false) : at + 1;
   }
 }
 
 void survey_text(survey *found, const char *text) {
-  char *const copy = found->folders.failed ? NULL : strdup(text);
-  if (copy) scan(found, NULL, copy);
+  char *const copy = found->folders.failed ? nullptr : strdup(text);
+  if (copy) scan(found, nullptr, copy);
   found->uncertain |= !copy;
   free(copy);
 }
@@ -179,7 +179,7 @@ void survey_text(survey *found, const char *text) {
 /* A file can have endless paths, by way of "..", but what it includes depends only on it and on its folder. */
 static void read_header(survey *found, char *path) {
   finding what = {.stamp = os_stamp_of(path)};
-  char *text = NULL, identity[128];
+  char *text = nullptr, identity[128];
   size_t bytes = 0;
   if (what.stamp.type == OS_REGULAR && !os_read_file(path, LARGEST_SOURCE, &text, &bytes))
     what.hash = hash_bytes(text, bytes);
@@ -198,7 +198,7 @@ bool survey_finish(survey *found) {
   for (size_t done = 0; done < found->pending.size && !found->pending.failed && !found->uncertain;) {
     char path[OS_PATH_MAX];
     reader next = {found->pending.bytes + done, found->pending.bytes + found->pending.size, false};
-    snprintf(path, sizeof path, "%s", reader_field(&next, NULL));
+    snprintf(path, sizeof path, "%s", reader_field(&next, nullptr));
     done = (size_t)(next.at - found->pending.bytes);
     read_header(found, path);
     found->uncertain |= ++found->files > MOST_FILES;
@@ -224,7 +224,7 @@ static bool still_there(const char *path, const finding *before, bool strictly) 
 bool manifest_holds(reader manifest, bool strictly) {
   while (manifest.at < manifest.end) {
     finding before;
-    const char *const path = reader_field(&manifest, NULL);
+    const char *const path = reader_field(&manifest, nullptr);
     if (!path || !reader_copy(&manifest, &before, sizeof before) || !still_there(path, &before, strictly)) return false;
   }
   return true;

@@ -17,9 +17,9 @@ static cupr_status image_make(char *code, size_t bytes, const char *ptx, const c
   const size_t mark = code ? (size_t)(skip_byte_order_mark(code) - code) : 0;
   if (mark) memmove(code, code + mark, (bytes -= mark) + 1);
   cupr_image_format format = CUPR_IMAGE_PTX;
-  const char *const fault = code ? format_check(code, bytes, &format) : NULL;
+  const char *const fault = code ? format_check(code, bytes, &format) : nullptr;
   if (fault) return free(code), REFUSE("cannot use %s: %s", what, fault);
-  cupr_image *const made = code ? calloc(1, sizeof *made) : NULL;
+  cupr_image *const made = code ? calloc(1, sizeof *made) : nullptr;
   if (!made) return free(code), CHECK(RESULT_NO_HOST_MEMORY, "cannot use %s", what);
   *made = (cupr_image){
       {format, code, bytes, format == CUPR_IMAGE_PTX ? code : ptx, "", false, {0}}, strdup(what), .code = code};
@@ -32,12 +32,12 @@ static cupr_status image_make(char *code, size_t bytes, const char *ptx, const c
 cupr_status image_from_output(char *record, reader output, const char *what, cupr_image **image) {
   size_t cubin_bytes, ptx_bytes;
   const char *const cubin = reader_field(&output, &cubin_bytes), *const ptx = reader_field(&output, &ptx_bytes);
-  const char *const log = reader_field(&output, NULL);
+  const char *const log = reader_field(&output, nullptr);
   if (!ptx)
     return free(record),
            FAIL(CUPR_ERR_COMPILE,
                 "the compiler gave no PTX for %s. Leave out flags such as -dlto, which ask for another output", what);
-  buffer code = {0};
+  buffer code = {};
   buffer_add(&code, cubin ? cubin : ptx, cubin ? cubin_bytes : ptx_bytes);
   const cupr_status status = image_make(code.bytes, code.size, ptx, what, image);
   if (status) return free(record), status;
@@ -51,9 +51,9 @@ cupr_status cupr_image_read(const void *code, size_t bytes, cupr_image **image) 
   NEED_OUTPUT(image);
   NEED(code);
   if (bytes > MAX_IMAGE_BYTES) return REFUSE("cannot use an image of %zu bytes: the limit is 2 GiB", bytes);
-  buffer copy = {0};
+  buffer copy = {};
   buffer_add(&copy, code, bytes);
-  return image_make(copy.bytes, bytes, NULL, "the image", image);
+  return image_make(copy.bytes, bytes, nullptr, "the image", image);
 }
 
 cupr_status read_users_file(const char *path, size_t limit, char **contents, size_t *bytes) {
@@ -73,7 +73,7 @@ cupr_status cupr_image_read_file(const char *path, cupr_image **image) {
   char *code;
   size_t bytes;
   CUPR_TRY(read_users_file(path, MAX_IMAGE_BYTES, &code, &bytes));
-  return image_make(code, bytes, NULL, path, image);
+  return image_make(code, bytes, nullptr, path, image);
 }
 
 cupr_status cupr_image_describe(const cupr_image *image, cupr_image_info *info) {
@@ -94,11 +94,11 @@ static bool same_expression(const char *a, const char *b) {
 }
 
 const char *names_look_up(reader names, const char *expression) {
-  for (const char *listed; names.at < names.end && (listed = reader_field(&names, NULL));) {
-    const char *const symbol = reader_field(&names, NULL);
+  for (const char *listed; names.at < names.end && (listed = reader_field(&names, nullptr));) {
+    const char *const symbol = reader_field(&names, nullptr);
     if (same_expression(listed, expression)) return symbol;
   }
-  return NULL;
+  return nullptr;
 }
 
 cupr_status cupr_image_symbol(const cupr_image *image, const char *name_expression, const char **symbol) {

@@ -30,9 +30,9 @@ CUresult kernel_choose_block(cupr_kernel *kernel, size_t shared_bytes, unsigned 
   if ((*threads = kernel->info.exact_threads)) return CUDA_SUCCESS;
   int grid = 0, best = 0, small_grid = 0, small = 0;
   CUresult result =
-      cu.cuOccupancyMaxPotentialBlockSizeWithFlags(&grid, &best, kernel->handle, NULL, shared_bytes, 0, 0);
+      cu.cuOccupancyMaxPotentialBlockSizeWithFlags(&grid, &best, kernel->handle, nullptr, shared_bytes, 0, 0);
   if (!result)
-    result = cu.cuOccupancyMaxPotentialBlockSizeWithFlags(&small_grid, &small, kernel->handle, NULL, shared_bytes,
+    result = cu.cuOccupancyMaxPotentialBlockSizeWithFlags(&small_grid, &small, kernel->handle, nullptr, shared_bytes,
                                                           PREFERRED_BLOCK, 0);
   *threads = (unsigned)(small_grid * small >= grid * best ? small : best);
   if (!*threads) *threads = kernel->max_threads;
@@ -91,7 +91,7 @@ static CUresult learn_parameters(cupr_kernel *kernel, const signature *declared)
 
 static CUresult learn_limits(cupr_kernel *kernel) {
   const cupr_device *const device = kernel->module->device;
-  int of[CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH + 1] = {0};
+  int of[CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH + 1] = {};
   for (int i = 0; i <= (device->has_clusters ? CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH
                                              : CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
        i++) {
@@ -156,10 +156,10 @@ static CUresult borrow(cupr_device *device, CUfunction handle, cupr_kernel **ker
     retiring_init(&host->life, device, module_dispose, false);
   }
   ledger_unlock();
-  const char *name = NULL;
+  const char *name = nullptr;
   if (!cu.cuFuncGetName || cu.cuFuncGetName(&name, handle)) name = "a borrowed kernel";
   os_mutex_lock(&host->lock);
-  const CUresult result = kernel_find_or_add(host, handle, name, NULL, kernel);
+  const CUresult result = kernel_find_or_add(host, handle, name, nullptr, kernel);
   os_mutex_unlock(&host->lock);
   return result;
 }
@@ -172,17 +172,15 @@ cupr_status cupr_kernel_borrow(cupr_device *device, struct CUfunc_st *function, 
 }
 
 const char *kernel_name_in(resource *any, CUfunction handle) {
-  if (!resource_is(any, module_dispose)) return NULL;
+  if (!resource_is(any, module_dispose)) return nullptr;
   cupr_module *const module = (cupr_module *)any;
   os_mutex_lock(&module->lock);
   const cupr_kernel *const kernel = kernel_with(module, handle);
   os_mutex_unlock(&module->lock);
-  return kernel ? kernel->name : NULL;
+  return kernel ? kernel->name : nullptr;
 }
 
-struct CUfunc_st *cupr_kernel_handle(const cupr_kernel *kernel) {
-  return kernel ? kernel->handle : NULL;
-}
+struct CUfunc_st *cupr_kernel_handle(const cupr_kernel *kernel) { return kernel ? kernel->handle : nullptr; }
 
 cupr_status cupr_kernel_describe(const cupr_kernel *kernel, cupr_kernel_info *info) {
   NEED_OUTPUT(info);

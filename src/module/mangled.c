@@ -71,7 +71,7 @@ static void number_name(cursor *text, bool nested) {
 static bool read_part(cursor *text, bool nested, parameter *type) {
   take(text, 'L');
   if (take(text, 'S') && !take(text, 't')) {
-    const size_t index = *text->at == '_' ? 0 : min_size(strtoul(text->at, NULL, 36), MOST_REPEATS) + 1;
+    const size_t index = *text->at == '_' ? 0 : min_size(strtoul(text->at, nullptr, 36), MOST_REPEATS) + 1;
     if (!read_index(text)) return false;
     if (!nested && index < text->repeat_count) *type = text->repeats[index];
   } else {
@@ -95,7 +95,7 @@ static bool read_name(cursor *text, parameter *type) {
 static bool read_plain_type(cursor *text, parameter *type) {
   static const char codes[] = "bcahstijlmxyfdv";
   static const unsigned char sizes[] = {1, 1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 4, 8, 0};
-  const char *const code = *text->at ? strchr(codes, *text->at) : NULL;
+  const char *const code = *text->at ? strchr(codes, *text->at) : nullptr;
   if (code) {
     *type = (parameter){sizes[code - codes], *code == 'f' || *code == 'd' ? PARAMETER_FLOAT : PARAMETER_INTEGER};
     return text->at++;
@@ -106,7 +106,7 @@ static bool read_plain_type(cursor *text, parameter *type) {
     return whole && number(text, *type);
   }
   if (take(text, 'T')) {
-    const size_t index = *text->at == '_' ? 0 : strtoul(text->at, NULL, 10) + 1;
+    const size_t index = *text->at == '_' ? 0 : strtoul(text->at, nullptr, 10) + 1;
     if (index < MOST_TEMPLATE_ARGUMENTS) *type = text->arguments[index];
     return read_index(text) && number(text, *type);
   }
@@ -144,7 +144,7 @@ bool mangled_is_named(const char *symbol, const char *qualified) {
 
 const char *plain_name(const char *symbol, size_t *length) {
   cursor text = {.at = symbol, .last_name = symbol, .last_length = strlen(symbol)};
-  if (take(&text, '_') && take(&text, 'Z')) read_name(&text, &(parameter){0});
+  if (take(&text, '_') && take(&text, 'Z')) read_name(&text, &(parameter){});
   *length = text.last_length;
   return text.last_name;
 }
@@ -152,7 +152,7 @@ const char *plain_name(const char *symbol, size_t *length) {
 bool mangled_parameters(const char *symbol, parameter parameters[MOST_MANGLED_PARAMETERS], uint32_t *count) {
   cursor text = {.at = symbol};
   *count = 0;
-  if (!take(&text, '_') || !take(&text, 'Z') || !read_name(&text, &(parameter){0}) ||
+  if (!take(&text, '_') || !take(&text, 'Z') || !read_name(&text, &(parameter){}) ||
       (text.is_template && !take(&text, 'v')))
     return false;
   if (strcmp(text.at, "v") == 0) return true;

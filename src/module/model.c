@@ -30,12 +30,12 @@ static const architecture known[] = {
   { 121,    48,     24,        1,    100,          99,  65536}};
 // clang-format on
 
-const architecture *architecture_at(size_t nth) { return nth < COUNT_OF(known) ? &known[nth] : NULL; }
+const architecture *architecture_at(size_t nth) { return nth < COUNT_OF(known) ? &known[nth] : nullptr; }
 
 const architecture *architecture_numbered(int number) {
   for (size_t i = 0; i < COUNT_OF(known); i++)
     if (known[i].number == number) return &known[i];
-  return NULL;
+  return nullptr;
 }
 
 /* Each scheduler has a share of the registers, and a warp's must all be in one. sm_60 has two larger shares, yet
@@ -91,7 +91,7 @@ cupr_occupancy model_best_block(const architecture *gpu, const cupr_kernel_info 
   if (kernel->max_threads) most = min_size(most, kernel->max_threads);
   if (kernel->exact_threads) most = min_size(most, kernel->exact_threads);
   if (options->block_limit) most = min_size(most, options->block_limit);
-  cupr_occupancy best = {0};
+  cupr_occupancy best = {};
   for (size_t whole_warps = round_up(most, WARP_THREADS); whole_warps; whole_warps -= WARP_THREADS) {
     const unsigned block = (unsigned)min_size(whole_warps, most);
     const size_t shared = model_shared_bytes(options, block);

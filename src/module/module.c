@@ -20,7 +20,7 @@ CUresult module_dispose(void *owner) {
 /* It knows what the images know. NULL without memory. */
 static cupr_module *new_module(cupr_device *device, const cupr_image *const *images, size_t count) {
   cupr_module *const module = calloc(1, sizeof *module);
-  if (!module) return NULL;
+  if (!module) return nullptr;
   module->device = device;
   module->listed = count;
   retiring_init(&module->life, device, module_dispose, false);
@@ -29,7 +29,8 @@ static cupr_module *new_module(cupr_device *device, const cupr_image *const *ima
     module->listed &= (*each)->info.format != CUPR_IMAGE_FATBIN &&
                       ((*each)->info.ptx || (*each)->kernels || (*each)->info.format == CUPR_IMAGE_LIBRARY);
     buffer_add(&module->names, (*each)->names.at, (size_t)((*each)->names.end - (*each)->names.at));
-    if (module->names.failed || !image_add_signatures(*each, &module->signatures)) return module_dispose(module), NULL;
+    if (module->names.failed || !image_add_signatures(*each, &module->signatures))
+      return module_dispose(module), nullptr;
   }
   return module;
 }
@@ -50,7 +51,7 @@ static error_log *start_log(error_log *log) {
 
 static CUresult load(const void *code, error_log *log, CUmodule *handle) {
   const CUresult result = cu.cuModuleLoadDataEx(handle, code, COUNT_OF(log->options), log->options, log->values);
-  if (result) *handle = NULL;
+  if (result) *handle = nullptr;
   return result;
 }
 
@@ -65,7 +66,7 @@ static CUresult link_and_load(const cupr_image *const *images, size_t count, err
   for (const cupr_image *const *each = images; each < images + count && !result; each++) {
     const cupr_image_info *const info = &(*each)->info;
     result = cu.cuLinkAddData_v2(linker, types[info->format], (*each)->code,
-                                 info->bytes + (info->format == CUPR_IMAGE_PTX), (*each)->what, 0, NULL, NULL);
+                                 info->bytes + (info->format == CUPR_IMAGE_PTX), (*each)->what, 0, nullptr, nullptr);
   }
   if (!result) result = cu.cuLinkComplete(linker, &cubin, &bytes);
   if (!result) result = load(cubin, log, handle);
@@ -85,7 +86,7 @@ static cupr_status make_module(cupr_device *device, const cupr_image *const *ima
             : WITH_ROOM(device, ON_DEVICE(device, links ? link_and_load(images, count, start_log(&log), &made->handle)
                                                         : load(images[0]->code, start_log(&log), &made->handle)));
   if (!result) {
-    void (*const also)(cupr_device *) = atomic_exchange(&device->after_load, NULL);
+    void (*const also)(cupr_device *) = atomic_exchange(&device->after_load, nullptr);
     if (also) also(device);
     return *module = made, CUPR_OK;
   }
@@ -150,16 +151,14 @@ cupr_status cupr_module_borrow(cupr_device *device, struct CUmod_st *handle, cup
   NEED(device);
   NEED(handle);
   CUPR_TRY(CHECK(device_barred(device), "cannot borrow a module"));
-  if (!(*module = new_module(device, &(const cupr_image *){NULL}, 0)))
+  if (!(*module = new_module(device, &(const cupr_image *){nullptr}, 0)))
     return CHECK(RESULT_NO_HOST_MEMORY, "cannot borrow a module");
   (*module)->handle = handle;
   (*module)->borrowed = true;
   return CUPR_OK;
 }
 
-struct CUmod_st *cupr_module_handle(const cupr_module *module) {
-  return module ? module->handle : NULL;
-}
+struct CUmod_st *cupr_module_handle(const cupr_module *module) { return module ? module->handle : nullptr; }
 
 void cupr_module_destroy(cupr_module *module) {
   if (!module || process_barred()) return;

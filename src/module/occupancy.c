@@ -55,7 +55,7 @@ static CUresult measure(cupr_kernel *kernel, unsigned block, const cupr_occupanc
 }
 
 /* The driver's callback takes no data. */
-static _Thread_local const cupr_occupancy_options *asking;
+static thread_local const cupr_occupancy_options *asking;
 
 static size_t ask_user(int block) { return min_size(model_shared_bytes(asking, (unsigned)block), INT_MAX / 2); }
 
@@ -70,7 +70,7 @@ static CUresult find_best(cupr_kernel *kernel, const cupr_occupancy_options *opt
   asking = options;
   if (!result)
     result = cu.cuOccupancyMaxPotentialBlockSizeWithFlags(
-        &grid, &block, kernel->handle, options->shared_for ? ask_user : NULL, options->shared_bytes,
+        &grid, &block, kernel->handle, options->shared_for ? ask_user : nullptr, options->shared_bytes,
         (int)min_size(options->block_limit, INT_MAX), flags_of(options));
   asking = outer;
   return result || !block ? result : measure(kernel, (unsigned)block, options, found);
@@ -101,8 +101,8 @@ CUresult kernel_largest_cluster(cupr_kernel *kernel, unsigned block, size_t shar
                                  1,
                                  1,
                                  (unsigned)shared,
-                                 NULL,
-                                 NULL,
+                                 nullptr,
+                                 nullptr,
                                  0};
   int found = 0;
   CUresult result = kernel_allow_shared(kernel, shared);
@@ -120,8 +120,8 @@ static CUresult count_clusters(cupr_kernel *kernel, unsigned block, unsigned clu
   const cupr_dim size =
       kernel->cluster_blocks ? kernel->info.cluster : (cupr_dim){cluster ? cluster : found->largest, 1, 1};
   CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  attribute.value.clusterDim = (__typeof__(attribute.value.clusterDim)){size.x, size.y, size.z};
-  const CUlaunchConfig config = {size.x, size.y, size.z, block, 1, 1, (unsigned)shared, NULL, &attribute, 1};
+  attribute.value.clusterDim = (typeof(attribute.value.clusterDim)){size.x, size.y, size.z};
+  const CUlaunchConfig config = {size.x, size.y, size.z, block, 1, 1, (unsigned)shared, nullptr, &attribute, 1};
   result = cu.cuOccupancyMaxActiveClusters(&active, kernel->handle, &config);
   found->active = (unsigned)active;
   return result;

@@ -52,12 +52,12 @@ static void read_type(token word, parameter *read) {
 
 /* Reads up to the comma or bracket after one parameter, and returns that. The size is 0 if it was not understood. */
 static token read_parameter(const char **at, parameter *read) {
-  *read = (parameter){0};
+  *read = (parameter){};
   token word;
   while ((word = next_token(at)).length && !is(word, ",") && !is(word, ")")) {
     read_type(word, read);
     if (!is(word, "[")) continue;
-    const unsigned long elements = strtoul(*at, NULL, 0);
+    const unsigned long elements = strtoul(*at, nullptr, 0);
     read->bytes =
         elements <= MAX_ARGUMENT_BYTES && read->bytes <= MAX_ARGUMENT_BYTES ? read->bytes * (uint32_t)elements : 0;
     read->kind = PARAMETER_STRUCT;
@@ -87,7 +87,7 @@ static unsigned read_threads(const char **at) {
   size_t threads = 1;
   const char *ahead = *at;
   do {
-    threads = min_size(threads * min_size(strtoul(next_token(&ahead).text, NULL, 0), UINT16_MAX), UINT16_MAX);
+    threads = min_size(threads * min_size(strtoul(next_token(&ahead).text, nullptr, 0), UINT16_MAX), UINT16_MAX);
     *at = ahead;
   } while (is(next_token(&ahead), ","));
   return (unsigned)threads;
@@ -95,8 +95,8 @@ static unsigned read_threads(const char **at) {
 
 /* An .extern one is only declared here. */
 bool signatures_parse(const char *ptx, signature **list) {
-  signature *last = *list = NULL;
-  for (token word, before = {0}; (word = next_token(&ptx)).length; before = word) {
+  signature *last = *list = nullptr;
+  for (token word, before = {}; (word = next_token(&ptx)).length; before = word) {
     if (last && is(word, ".reqntid")) last->facts.exact_threads = read_threads(&ptx);
     if (!is(word, ".entry") || is(before, ".extern")) continue;
     const token name = next_token(&ptx);
@@ -110,7 +110,7 @@ bool signatures_parse(const char *ptx, signature **list) {
 /* The symbol and the plain name follow the struct. */
 signature *signature_new(const char *symbol, size_t length) {
   signature *const made = calloc(1, sizeof *made + 2 * (length + 1));
-  if (!made) return NULL;
+  if (!made) return nullptr;
   char *const text = memcpy(made + 1, symbol, length);
   size_t plain_length;
   const char *const plain = plain_name(text, &plain_length);
@@ -126,7 +126,7 @@ signature *signature_find_or_add(signature **list, const char *symbol) {
 bool signature_resize(signature *kernel, uint32_t count) {
   parameter *const resized = realloc(kernel->parameters, (count + 1) * sizeof *resized);
   if (!resized) return false;
-  for (uint32_t i = kernel->count; i < count; i++) resized[i] = (parameter){0};
+  for (uint32_t i = kernel->count; i < count; i++) resized[i] = (parameter){};
   kernel->parameters = resized;
   kernel->count = count;
   return true;

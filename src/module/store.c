@@ -34,13 +34,13 @@ bool store_open_entry(const char *entry, size_t bytes, const buffer *key, reader
 char *store_get(const store *cache, const buffer *key, reader *value) {
   char path[OS_PATH_MAX], *entry;
   size_t bytes;
-  if (!path_of(cache, key, path) || os_read_private_file(path, cache->most_bytes, &entry, &bytes)) return NULL;
-  return store_open_entry(entry, bytes, key, value) ? entry : (free(entry), NULL);
+  if (!path_of(cache, key, path) || os_read_private_file(path, cache->most_bytes, &entry, &bytes)) return nullptr;
+  return store_open_entry(entry, bytes, key, value) ? entry : (free(entry), nullptr);
 }
 
 void store_put(const store *cache, const buffer *key, const buffer *value) {
   char path[OS_PATH_MAX];
-  buffer entry = {0};
+  buffer entry = {};
   uint64_t checksum = 0;
   if (!path_of(cache, key, path) || value->failed) return;
   buffer_add(&entry, &checksum, sizeof checksum);

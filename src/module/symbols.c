@@ -31,7 +31,7 @@ static CUresult ask_for_list(cupr_module *module) {
 
 /* An exact symbol wins. Otherwise *matches counts the C++ kernels with this plain name. */
 static const signature *declaration_of(const cupr_module *module, const char *name, size_t *matches) {
-  const signature *found = NULL;
+  const signature *found = nullptr;
   *matches = 0;
   for (const signature *each = module->signatures; each; each = each->next) {
     if (strcmp(each->facts.symbol, name) == 0) return *matches = 1, each;
@@ -161,7 +161,7 @@ cupr_status cupr_module_variable(cupr_module *module, const char *name, void **a
   NEED_OUTPUT(address);
   NEED(module);
   NEED(name);
-  void *found = NULL;
+  void *found = nullptr;
   size_t size = 0;
   const CUresult result = IN_MODULE(module, find_variable(module, symbol_for(module, name), &found, &size));
   if (result == CUDA_ERROR_NOT_FOUND)

@@ -15,7 +15,7 @@ static void add_to_hash(void *hash, const void *bytes, size_t size) {
 
 static void add_folder(const char *folder, void *list) {
   for (reader known = reader_of(list); !known.failed && known.at < known.end;)
-    if (strcmp(reader_field(&known, NULL), folder) == 0) return;
+    if (strcmp(reader_field(&known, nullptr), folder) == 0) return;
   buffer_add_text(list, folder);
 }
 
@@ -24,7 +24,7 @@ static uint64_t hash_of_folders(const buffer *folders) {
 }
 
 bool toolchain_has_headers(const char *path, trail left) {
-  buffer folders = {0};
+  buffer folders = {};
   if (!left.headers) return true;
   compiler_headers(&(compiler){.path = path}, add_folder, &folders);
   const bool same = !folders.failed && hash_of_folders(&folders) == left.headers;
@@ -80,7 +80,7 @@ static nvrtcResult add_output(buffer *output, nvrtcProgram program, nvrtcResult 
                               nvrtcResult (*get)(nvrtcProgram, char *), bool is_text) {
   size_t bytes = 0;
   nvrtcResult result = size && get ? size(program, &bytes) : NVRTC_SUCCESS;
-  char *const contents = !result && bytes > 1 ? calloc(1, bytes + 1) : NULL;
+  char *const contents = !result && bytes > 1 ? calloc(1, bytes + 1) : nullptr;
   if (!result && bytes > 1) result = contents ? get(program, contents) : NVRTC_ERROR_OUT_OF_MEMORY;
   buffer_add_field(output, contents, is_text && contents ? strlen(contents) : bytes);
   free(contents);
@@ -107,10 +107,10 @@ static cupr_status fail_with_log(const compiler *nvrtc, nvrtcProgram program, nv
                 "cannot compile %s: %s can't open libnvrtc-builtins.so.%d.%d. Install NVRTC again, or add that file's "
                 "folder to LD_LIBRARY_PATH",
                 name, nvrtc->path, VERSION_PARTS(nvrtc->version));
-  buffer field = {0};
+  buffer field = {};
   if (program) add_output(&field, program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, true);
   reader fields = reader_of(&field);
-  const char *const log = reader_field(&fields, NULL);
+  const char *const log = reader_field(&fields, nullptr);
   error_set(CUDA_SUCCESS, "%s did not compile (NVRTC %d.%d, result %d):", name, VERSION_PARTS(nvrtc->version), result);
   char header[OS_PATH_MAX];
   if (log && blames_marked_header(log, header))
@@ -145,13 +145,13 @@ static void gather_flags(const toolchain *tools, const cupr_compile_options *opt
   for (const char *const *folder = options->include_folders; folder && *folder; folder++)
     add_flag(flags, "-I", *folder);
   for (reader folders = reader_of(&tools->header_folders); folders.at < folders.end;)
-    add_flag(flags, "-I", reader_field(&folders, NULL));
+    add_flag(flags, "-I", reader_field(&folders, nullptr));
 }
 
 static nvrtcResult compile(const toolchain *tools, nvrtcProgram program, const cupr_compile_options *options) {
-  buffer flags = {0};
+  buffer flags = {};
   gather_flags(tools, options, &flags);
-  const char **const list = flags.failed ? NULL : calloc(flags.size + 1, sizeof(char *));
+  const char **const list = flags.failed ? nullptr : calloc(flags.size + 1, sizeof(char *));
   int count = 0;
   for (size_t at = 0; list && at < flags.size; at += strlen(flags.bytes + at) + 1) list[count++] = flags.bytes + at;
   nvrtcResult result = list ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
@@ -174,7 +174,7 @@ static nvrtcResult create(const compiler *nvrtc, const char *source, const cupr_
     texts[count + i] = options->headers[i].name;
   }
   const nvrtcResult result = nvrtc->nvrtcCreateProgram(program, skip_byte_order_mark(source), options->name, (int)count,
-                                                       count ? texts : NULL, count ? texts + count : NULL);
+                                                       count ? texts : nullptr, count ? texts + count : nullptr);
   free(texts);
   return result;
 }
@@ -184,7 +184,7 @@ static nvrtcResult collect(const compiler *nvrtc, nvrtcProgram program, const ch
   if (!result) result = add_output(output, program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, true);
   if (!result) result = add_output(output, program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, true);
   for (; names && *names && !result; names++) {
-    const char *symbol = NULL;
+    const char *symbol = nullptr;
     result = nvrtc->nvrtcGetLoweredName(program, *names, &symbol);
     buffer_add_text(output, *names);
     buffer_add_text(output, symbol);
@@ -195,7 +195,7 @@ static nvrtcResult collect(const compiler *nvrtc, nvrtcProgram program, const ch
 cupr_status toolchain_compile(const toolchain *tools, const char *source, const cupr_compile_options *options,
                               buffer *output) {
   const compiler *const nvrtc = &tools->nvrtc;
-  nvrtcProgram program = NULL;
+  nvrtcProgram program = nullptr;
   nvrtcResult result = create(nvrtc, source, options, &program);
   if (!result) result = compile(tools, program, options);
   if (!result) result = collect(nvrtc, program, options->name_expressions, output);

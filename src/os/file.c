@@ -34,12 +34,12 @@ static int read_to_end(int file, size_t limit, char **contents, size_t *bytes) {
 }
 
 int os_read_open_file(int descriptor, size_t limit, char **contents, size_t *bytes) {
-  *contents = NULL;
+  *contents = nullptr;
   *bytes = 0;
   const int error = descriptor < 0 ? errno : read_to_end(descriptor, limit, contents, bytes);
   if (error) {
     free(*contents);
-    *contents = NULL;
+    *contents = nullptr;
   }
   return error;
 }
@@ -68,8 +68,8 @@ static ssize_t write_without_signal(int descriptor, const char *memory, size_t b
   const ssize_t written = write(descriptor, memory, bytes);
   const int error = errno;
   if (written < (ssize_t)bytes && !sigismember(&before, SIGPIPE))
-    sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sigtimedwait(&pipe_signal, nullptr, &(struct timespec){});
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   errno = error;
   return written;
 }
@@ -107,7 +107,7 @@ bool os_find_paths(const char *folder, const char *pattern, bool (*visit)(const 
   }
   snprintf(whole + length, sizeof whole - length, "%s", pattern);
   glob_t found;
-  if (glob(whole, GLOB_NOSORT, NULL, &found) != 0) return false;
+  if (glob(whole, GLOB_NOSORT, nullptr, &found) != 0) return false;
   qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, highest_version_first);
   bool accepted = false;
   for (size_t i = 0; i < found.gl_pathc && !accepted; i++) accepted = visit(found.gl_pathv[i], data);

@@ -17,7 +17,7 @@ static uint64_t nanoseconds(struct timespec time) {
 
 os_stamp os_stamp_of(const char *path) {
   struct stat status;
-  if (stat(path, &status) != 0) return (os_stamp){0};
+  if (stat(path, &status) != 0) return (os_stamp){};
   return (os_stamp){status.st_dev,
                     status.st_ino,
                     (uint64_t)status.st_size,
@@ -34,7 +34,7 @@ uint64_t os_wall_nanoseconds(void) {
   return nanoseconds(now);
 }
 
-bool os_real_path(const char *path, char real[OS_PATH_MAX]) { return realpath(path, real) != NULL; }
+bool os_real_path(const char *path, char real[OS_PATH_MAX]) { return realpath(path, real) != nullptr; }
 
 int os_read_private_file(const char *path, size_t limit, char **contents, size_t *bytes) {
   struct stat status;
@@ -43,7 +43,7 @@ int os_read_private_file(const char *path, size_t limit, char **contents, size_t
   const bool trusted = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
                        (status.st_uid == geteuid() || !status.st_uid) && !(status.st_mode & (S_IWGRP | S_IWOTH));
   const int error = trusted ? os_read_open_file(file, limit, contents, bytes) : EACCES;
-  if (!error) futimens(file, NULL);
+  if (!error) futimens(file, nullptr);
   close(file);
   return error;
 }
@@ -82,11 +82,11 @@ static int latest_first(const void *a, const void *b) {
 }
 
 void os_trim_folder(const char *folder, const char *mark, uint64_t most_bytes, size_t most_files) {
-  struct dirent **names = NULL;
+  struct dirent **names = nullptr;
   struct stat status;
   const int at = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-            found = at < 0 ? 0 : scandir(folder, &names, NULL, NULL);
-  listed_file *const files = found > 0 ? calloc((size_t)found, sizeof *files) : NULL;
+            found = at < 0 ? 0 : scandir(folder, &names, nullptr, nullptr);
+  listed_file *const files = found > 0 ? calloc((size_t)found, sizeof *files) : nullptr;
   size_t count = 0;
   for (int i = 0; files && i < found; i++)
     if (strstr(names[i]->d_name, mark) && fstatat(at, names[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)

@@ -45,10 +45,10 @@ void os_pin_own_code(void) {
 
 /* The loader takes a library of that name that is open already; else one from its search path, or from its cache. */
 void os_library_foresee(const char *name, void (*visit)(const char *path, void *data), void *data) {
-  void *const program = dlopen(NULL, RTLD_LAZY), *const open = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  void *const program = dlopen(nullptr, RTLD_LAZY), *const open = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
   Dl_serinfo size;
   Dl_serinfo *const folders =
-      program && dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0 ? malloc(size.dls_size) : NULL;
+      program && dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0 ? malloc(size.dls_size) : nullptr;
   if (open) visit(os_library_path(open), data);
   if (folders && (*folders = size, dlinfo(program, RTLD_DI_SERINFO, folders) == 0))
     for (unsigned i = 0; i < folders->dls_cnt; i++) {

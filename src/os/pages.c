@@ -23,8 +23,8 @@ static size_t whole_pages(size_t bytes) {
 
 void *os_pages_map(size_t bytes) {
   bytes = whole_pages(bytes);
-  char *const mapped = mmap(NULL, bytes + OS_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return NULL;
+  char *const mapped = mmap(nullptr, bytes + OS_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
   const size_t before = -(uintptr_t)mapped % OS_HUGE_PAGE;
   char *const pages = mapped + before;
   if (before) munmap(mapped, before);
@@ -40,10 +40,10 @@ void os_pages_dedicate(void *pages, size_t bytes, const char *pci_address) {
   madvise(pages, whole_pages(bytes), MADV_DONTFORK);
   snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/numa_node", pci_address);
   if (os_read_file(path, 1 << 16, &text, &length) != 0) return;
-  const long node = strtol(text, NULL, 10);
+  const long node = strtol(text, nullptr, 10);
   free(text);
   if (node < 0 || node >= MOST_NODES) return;
-  unsigned long nodes[MOST_NODES / BITS] = {0};
+  unsigned long nodes[MOST_NODES / BITS] = {};
   nodes[node / BITS] = 1UL << node % BITS;
   syscall(SYS_mbind, pages, whole_pages(bytes), MPOL_PREFERRED, nodes, MOST_NODES + 1, 0);
 }
@@ -56,7 +56,7 @@ size_t os_available_memory(void) {
   size_t bytes;
   if (os_read_file("/proc/meminfo", 1 << 16, &text, &bytes) != 0) return SIZE_MAX;
   const char *const line = strstr(text, label);
-  const size_t available = line ? strtoull(line + sizeof label - 1, NULL, 10) * 1024 : SIZE_MAX;
+  const size_t available = line ? strtoull(line + sizeof label - 1, nullptr, 10) * 1024 : SIZE_MAX;
   free(text);
   return available;
 }
@@ -64,7 +64,7 @@ size_t os_available_memory(void) {
 bool os_readable(const void *address) {
   /* The kernel reads the signal set before it refuses the operation. Sandboxes and emulators allow this call. */
   const uintptr_t word = (uintptr_t)address & ~(sizeof(uint64_t) - 1);
-  return word && (syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) == 0 || errno != EFAULT);
+  return word && (syscall(SYS_rt_sigprocmask, -1, word, nullptr, sizeof(uint64_t)) == 0 || errno != EFAULT);
 }
 
 #ifdef __x86_64__

@@ -2,7 +2,6 @@
 #ifndef OS_PAGES_H
 #define OS_PAGES_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum { OS_SMALL_PAGE = 4096, OS_HUGE_PAGE = 2 << 20 };

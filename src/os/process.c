@@ -14,10 +14,10 @@ enum { SMALL_FILE = 1 << 16 };
 
 const char *os_environment(const char *name) {
   const char *const value = secure_getenv(name);
-  return value && *value ? value : NULL;
+  return value && *value ? value : nullptr;
 }
 
-void os_on_fork(void (*handler)(void)) { pthread_atfork(NULL, NULL, handler); }
+void os_on_fork(void (*handler)(void)) { pthread_atfork(nullptr, nullptr, handler); }
 
 /* The nth number in a cgroup file; 0 for "max", or if there is no such file. */
 static long cgroup_number(const char *mount, const char *group, const char *file, int nth) {
@@ -52,7 +52,7 @@ unsigned os_usable_cpus(void) {
   char *groups, *rest;
   size_t bytes;
   if (os_read_file("/proc/self/cgroup", SMALL_FILE, &groups, &bytes) == 0) {
-    for (char *line = strtok_r(groups, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(groups, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest)) {
       char *const group = strchr(line, '/');
       const bool version2 = strncmp(line, "0::", 3) == 0;
       if (group && (version2 || strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:")))

@@ -21,14 +21,14 @@ void os_pause(void) {
 /* The sleep lets a holder of lower real-time priority run, which a yield does not. */
 __attribute__((noinline)) void os_backoff(unsigned *steps) {
   if (*steps >= YIELD_STEPS)
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, nullptr);
   else if (++*steps > PAUSE_STEPS)
     sched_yield();
   else
     os_pause();
 }
 
-void os_sleep_on(atomic_uint *word, unsigned seen) { syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL); }
+void os_sleep_on(atomic_uint *word, unsigned seen) { syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, nullptr); }
 
 void os_wake(atomic_uint *word, int threads) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads); }
 
@@ -40,8 +40,8 @@ bool os_thread_start(void *(*function)(void *), const char *name) {
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;
-  const bool started = pthread_create(&thread, NULL, function, NULL) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  const bool started = pthread_create(&thread, nullptr, function, nullptr) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!started) return false;
   cpu_set_t cpus;
   if (sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0) pthread_setaffinity_np(thread, sizeof cpus, &cpus);
@@ -52,7 +52,7 @@ bool os_thread_start(void *(*function)(void *), const char *name) {
 
 uint64_t os_thread_id(void) {
   static _Atomic uint64_t last;
-  static _Thread_local uint64_t id;
+  static thread_local uint64_t id;
   if (!id) id = ++last;
   return id;
 }
@@ -64,12 +64,12 @@ static void make_buffer_key(void) { have_buffer_key = pthread_key_create(&buffer
 char *os_thread_buffer(size_t bytes) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, make_buffer_key);
-  if (!have_buffer_key) return NULL;
+  if (!have_buffer_key) return nullptr;
   void *const old = pthread_getspecific(buffer_key);
   char *const buffer = malloc(bytes);
   if (!buffer || pthread_setspecific(buffer_key, buffer) != 0) {
     free(buffer);
-    return NULL;
+    return nullptr;
   }
   free(old);
   return buffer;

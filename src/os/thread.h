@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,7 +11,7 @@ enum { OS_CACHE_LINE = 64 };
 
 typedef pthread_mutex_t os_mutex;
 #define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
-static inline void os_mutex_init(os_mutex *mutex) { pthread_mutex_init(mutex, NULL); }
+static inline void os_mutex_init(os_mutex *mutex) { pthread_mutex_init(mutex, nullptr); }
 static inline void os_mutex_lock(os_mutex *mutex) { pthread_mutex_lock(mutex); }
 static inline void os_mutex_unlock(os_mutex *mutex) { pthread_mutex_unlock(mutex); }
 

@@ -6,6 +6,7 @@
 
 #ifdef HAVE_DLPACK
 #include <dlpack/dlpack.h>
+#include <stdckdint.h>
 
 typedef struct loan {
   retiring life;
@@ -30,13 +31,13 @@ static cupr_status measure(const cupr_tensor *tensor, reach *found) {
     int64_t step;
     if (size < 0) return REFUSE("axis %d of the tensor has a negative size", axis);
     empty |= !size;
-    overflow |= __builtin_mul_overflow(size - 1, tensor->strides ? tensor->strides[axis] : dense, &step);
-    overflow |= step < 0 ? __builtin_sub_overflow(low, step, &low) : __builtin_add_overflow(high, step, &high);
-    overflow |= __builtin_mul_overflow(dense, size, &dense);
+    overflow |= ckd_mul(&step, size - 1, tensor->strides ? tensor->strides[axis] : dense);
+    overflow |= step < 0 ? ckd_sub(&low, low, step) : ckd_add(&high, high, step);
+    overflow |= ckd_mul(&dense, dense, size);
   }
-  overflow |= __builtin_mul_overflow(low, bits, &low);
-  overflow |= __builtin_mul_overflow(high, bits, &high);
-  *found = empty ? (reach){0} : (reach){((size_t)low + 7) / 8, ((size_t)low + 7) / 8 + ((size_t)high + 7) / 8};
+  overflow |= ckd_mul(&low, low, bits);
+  overflow |= ckd_mul(&high, high, bits);
+  *found = empty ? (reach){} : (reach){((size_t)low + 7) / 8, ((size_t)low + 7) / 8 + ((size_t)high + 7) / 8};
   return overflow && !empty ? REFUSE("the tensor's size overflows") : CUPR_OK;
 }
 
@@ -47,7 +48,7 @@ static CUresult dispose(void *owner) {
   ledger_lock();
   if (over->block.count) ((block *)over->block.holds->resource)->loans--;
   ledger_unlock();
-  keep_drop(&over->block, NULL);
+  keep_drop(&over->block, nullptr);
   free(over);
   return result;
 }
@@ -60,7 +61,7 @@ static loan *new_loan(const cupr_tensor *tensor, const place *memory, cupr_devic
   static const DLDeviceType types[MEMORY_KINDS] = {kDLCUDA, kDLCUDAManaged, kDLCUDAHost, kDLCUDAHost, kDLCPU};
   const size_t rank = (size_t)tensor->rank;
   loan *const made = calloc(1, sizeof *made + 2 * rank * sizeof(int64_t));
-  if (!made) return NULL;
+  if (!made) return nullptr;
   retiring_init(&made->life, device, dispose, false);
   int64_t *const strides = made->sizes + rank;
   for (size_t axis = rank; axis-- > 0;) {
@@ -91,7 +92,7 @@ static bool add_unseen_uses(const block *lent, use_set *uses) {
 }
 
 static CUresult hold_and_order(loan *made, const place *memory, cupr_stream *consumer) {
-  use_set uses = {0};
+  use_set uses = {};
   ledger_lock();
   const bool noted = uses_add_all(&uses, &memory->block->uses) &&
                      add_unseen_uses((const block *)memory->block, &uses) && keep_add(&made->block, memory->block);
@@ -169,7 +170,7 @@ cupr_status cupr_dlpack_import(const struct DLManagedTensor *managed, cupr_tenso
   return CUPR_OK;
 }
 
-static void do_nothing(void *managed) { (void)managed; }
+static void do_nothing(void *) {}
 
 static void run_deleter(void *managed) { ((DLManagedTensor *)managed)->deleter(managed); }
 
@@ -184,21 +185,16 @@ static cupr_status refuse(void) {
               "cuprum was built without DLPack. Install dlpack/dlpack.h (libdlpack-dev), and build it again");
 }
 
-cupr_status cupr_dlpack_export(cupr_stream *consumer, const cupr_tensor *tensor, struct DLManagedTensor **managed) {
-  (void)consumer, (void)tensor;
+cupr_status cupr_dlpack_export(cupr_stream *, const cupr_tensor *, struct DLManagedTensor **managed) {
   NEED_OUTPUT(managed);
   return refuse();
 }
 
-cupr_status cupr_dlpack_import(const struct DLManagedTensor *managed, cupr_tensor *tensor) {
-  (void)managed;
+cupr_status cupr_dlpack_import(const struct DLManagedTensor *, cupr_tensor *tensor) {
   NEED_OUTPUT(tensor);
   return refuse();
 }
 
-cupr_status cupr_dlpack_release(cupr_stream *stream, struct DLManagedTensor *managed) {
-  (void)stream;
-  return managed ? refuse() : CUPR_OK;
-}
+cupr_status cupr_dlpack_release(cupr_stream *, struct DLManagedTensor *managed) { return managed ? refuse() : CUPR_OK; }
 
 #endif

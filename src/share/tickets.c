@@ -20,7 +20,7 @@ typedef struct ticket_contents {
   CUipcMemHandle handle;
   uint64_t checksum;
 } ticket_contents;
-_Static_assert(sizeof(ticket_contents) <= sizeof(cupr_ticket), "a ticket holds its contents");
+static_assert(sizeof(ticket_contents) <= sizeof(cupr_ticket), "a ticket holds its contents");
 
 static void seal(ticket_contents *contents, const char mark[8], const cupr_device *device, cupr_ticket *ticket) {
   memcpy(contents->mark, mark, sizeof contents->mark);
@@ -101,7 +101,7 @@ static cupr_status import(cupr_device *device, const ticket_contents *contents, 
   if (again) return REFUSE("this process has imported that block already");
 
   const backing mapped = {device, BACKING_IMPORTED, address, contents->offset + contents->bytes};
-  CUPR_TRY(CHECK(dedicated_stand_in(&mapped, CUPR_MEMORY_DEVICE, contents->offset, NULL), "cannot import a block"));
+  CUPR_TRY(CHECK(dedicated_stand_in(&mapped, CUPR_MEMORY_DEVICE, contents->offset, nullptr), "cannot import a block"));
   *memory = (void *)(address + contents->offset);
   return CUPR_OK;
 }
@@ -126,7 +126,7 @@ cupr_status cupr_event_export(const cupr_event *event, cupr_ticket *ticket) {
   NEED_OUTPUT(ticket);
   NEED(event);
   if (!event->shared) return REFUSE("cannot export the event: create it with the option .shareable = true");
-  ticket_contents contents = {0};
+  ticket_contents contents = {};
   CUPR_TRY(CHECK(ON_DEVICE(event->device, cu.cuIpcGetEventHandle(&contents.handle, event->handle)),
                  "cannot export the event"));
   seal(&contents, EVENT_MARK, event->device, ticket);

@@ -5,12 +5,13 @@
 #include "memory/place.h"
 #include "memory/texture.h"
 
+#include <stdckdint.h>
 #include <string.h>
 
 /* Takes memory that other work still uses, by waiting for that work: in the stream, or on the host if the CPU can
  * touch the memory. A wait that fails leaves its blocks out of reach, no more. */
 static void *take_busy(cupr_stream *stream, const cache_request *request, bool on_host, bool all) {
-  use_set blockers = {0};
+  use_set blockers = {};
   cache_blockers(request, stream->line, all, &blockers);
   for (uint32_t i = 0; i < blockers.count; i++) {
     const use blocker = uses_of(&blockers)[i];
@@ -21,7 +22,7 @@ static void *take_busy(cupr_stream *stream, const cache_request *request, bool o
   }
   const bool waited = blockers.count;
   uses_clear(&blockers);
-  return waited ? cache_take_after_polling(request, stream->line, true) : NULL;
+  return waited ? cache_take_after_polling(request, stream->line, true) : nullptr;
 }
 
 /* The last resorts. `line` is NULL for a request that can take only idle memory. */
@@ -55,8 +56,8 @@ CUresult alloc_join_capture(capture *open, const cupr_stream *stream, void **mem
   places_find(&born, 1);
   const CUresult result = capture_adopt(open, stream, born.block);
   if (!result) return CUDA_SUCCESS;
-  cache_free(NULL, *memory, NULL);
-  *memory = NULL;
+  cache_free(nullptr, *memory, nullptr);
+  *memory = nullptr;
   return result;
 }
 
@@ -64,11 +65,11 @@ CUresult alloc_join_capture(capture *open, const cupr_stream *stream, void **mem
 SLOW_PATH static CUresult alloc_in_capture(capture *open, const cupr_stream *stream, cache_request *request,
                                            bool on_host, void **memory) {
   if (request->pool && !on_host && (*memory = capture_reuse(open, stream, request))) return CUDA_SUCCESS;
-  CUresult result = request->pool ? CUDA_SUCCESS : dedicated_alloc(request, NULL, memory);
-  if (request->pool && !(*memory = cache_take(request, NULL)) &&
-      !(*memory = cache_take_after_polling(request, NULL, false)) &&
-      out_of_memory(result = cache_grow(request, NULL, false, memory)))
-    result = grow_after_trim(request, NULL, memory);
+  CUresult result = request->pool ? CUDA_SUCCESS : dedicated_alloc(request, nullptr, memory);
+  if (request->pool && !(*memory = cache_take(request, nullptr)) &&
+      !(*memory = cache_take_after_polling(request, nullptr, false)) &&
+      out_of_memory(result = cache_grow(request, nullptr, false, memory)))
+    result = grow_after_trim(request, nullptr, memory);
   return result ? result : alloc_join_capture(open, stream, memory);
 }
 
@@ -93,10 +94,10 @@ HOT_PATH cupr_status cupr_alloc(cupr_stream *stream, size_t bytes, const cupr_me
 cupr_status cupr_alloc_array(cupr_stream *stream, size_t count, size_t element_bytes,
                              const cupr_memory_options *options, void *pointer) {
   NEED(pointer);
-  void *memory = NULL;
+  void *memory = nullptr;
   size_t bytes;
   const cupr_status status =
-      __builtin_mul_overflow(count, element_bytes, &bytes)
+      ckd_mul(&bytes, count, element_bytes)
           ? REFUSE("cannot allocate %zu elements of %zu bytes: the size overflows", count, element_bytes)
           : cupr_alloc(stream, bytes, options, &memory);
   memcpy(pointer, &memory, sizeof memory);
@@ -109,7 +110,7 @@ SLOW_PATH static cupr_status free_in_capture(capture *open, const cupr_stream *s
   places_find(&found, 1);
   if (found.block && found.address == found.base)
     CUPR_TRY(CHECK(capture_touch(open, stream, found.block), "cannot free %p", memory));
-  return cache_free(found.block && capture_allocated(open, found.block) ? NULL : stream->line, memory, NULL);
+  return cache_free(found.block && capture_allocated(open, found.block) ? nullptr : stream->line, memory, nullptr);
 }
 
 /* Works on a lost device too, so that clean-up code stays quiet. */
@@ -120,7 +121,7 @@ HOT_PATH cupr_status cupr_free(cupr_stream *stream, const void *memory) {
   capture *open;
   capture_of(stream, &open);
   if (open) return free_in_capture(open, stream, memory);
-  block *pooled = NULL;
+  block *pooled = nullptr;
   CUPR_TRY(cache_free(stream->line, memory, &pooled));
   if (pooled) driver_pool_free(stream, pooled);
   return CUPR_OK;

@@ -42,14 +42,14 @@ static void dismantle(capture *over, bool gave_graph) {
   }
   for (size_t i = 0; i < over->kept.count; i++) {
     event_leave_capture(&over->kept.holds[i], over->id, gave_graph);
-    over->kept.holds[i].note = NULL;
+    over->kept.holds[i].note = nullptr;
   }
 }
 
 static CUresult dispose(void *owner) {
   capture *const over = owner;
   dismantle(over, true);
-  keep_drop(&over->kept, NULL);
+  keep_drop(&over->kept, nullptr);
   free(over);
   return CUDA_SUCCESS;
 }
@@ -66,7 +66,7 @@ static CUresult watch_graph(capture *made, CUstream stream) {
   CUgraph graph;
   CUuserObject object;
   if (!driver_has(CUPR_FEATURE_FOREIGN_GRAPHS)) return CUDA_SUCCESS;
-  CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, NULL, &graph, NULL, NULL);
+  CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, nullptr, nullptr);
   if (!result) result = cu.cuUserObjectCreate(&object, made, on_graph_gone, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   if (result) return retiring_end(&made->life), result;
   if ((result = cu.cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE)))
@@ -76,7 +76,7 @@ static CUresult watch_graph(capture *made, CUstream stream) {
 
 static capture *new_capture(cupr_device *device) {
   capture *const made = calloc(1, sizeof *made);
-  if (!made) return NULL;
+  if (!made) return nullptr;
   retiring_init(&made->life, device, dispose, true);
   made->device = device;
   return made;
@@ -116,7 +116,7 @@ SLOW_PATH CUresult capture_ask(const cupr_stream *stream, capture **open) {
 
 static CUresult begin(const cupr_stream *stream, CUstreamCaptureMode mode, uint64_t *id) {
   CUstreamCaptureStatus status;
-  CUgraph dropped = NULL;
+  CUgraph dropped = nullptr;
   CUresult result = cu.cuStreamBeginCapture_v2(stream->handle, mode);
   if (result || !(result = driver_capture_info(stream->handle, &status, id))) return result;
   if (!cu.cuStreamEndCapture(stream->handle, &dropped)) cu.cuGraphDestroy(dropped);
@@ -135,7 +135,7 @@ CUresult capture_start(cupr_stream *stream, CUstreamCaptureMode mode) {
 
 static CUresult end(capture *open, CUgraph *graph) {
   CUresult result = cu.cuStreamEndCapture(open->origin, graph);
-  if (result) *graph = NULL;
+  if (result) *graph = nullptr;
   for (size_t i = 0; i < open->kept.count && !result; i++)
     result = event_publish(&open->kept.holds[i], open->id, *graph);
   if (result && *graph) cu.cuGraphDestroy(*graph);
@@ -144,7 +144,7 @@ static CUresult end(capture *open, CUgraph *graph) {
 
 CUresult capture_finish(cupr_stream *stream, CUgraph *graph, keep *kept, const char **ruined_by) {
   capture *const over = stream->capture;
-  stream->capture = NULL;
+  stream->capture = nullptr;
   const CUresult result = ON_DEVICE(stream->device, end(over, graph));
   dismantle(over, kept && !result);
   *ruined_by = over->ruined_by;
@@ -152,15 +152,15 @@ CUresult capture_finish(cupr_stream *stream, CUgraph *graph, keep *kept, const c
   if (!result && kept)
     *kept = over->kept;
   else
-    keep_drop(&over->kept, NULL);
+    keep_drop(&over->kept, nullptr);
   free(over);
   return result;
 }
 
 void capture_abort(cupr_stream *stream) {
-  CUgraph graph = NULL;
+  CUgraph graph = nullptr;
   const char *ruined_by;
-  if (stream->capture) capture_finish(stream, &graph, NULL, &ruined_by);
+  if (stream->capture) capture_finish(stream, &graph, nullptr, &ruined_by);
 }
 
 SLOW_PATH static void blame(const char *call) {
@@ -184,8 +184,8 @@ CUresult capture_touch(capture *open, const cupr_stream *stream, resource *touch
   ledger_lock();
   const use inherited = touched->inherited;
   /* A block that another thread has freed meanwhile is left alone. */
-  const hold *const held = touched->live || touched->holds ? keep_add(&open->kept, touched) : &(hold){0};
-  local *const born = held && held->note && !event_is(touched) ? held->note : NULL;
+  const hold *const held = touched->live || touched->holds ? keep_add(&open->kept, touched) : &(hold){};
+  local *const born = held && held->note && !event_is(touched) ? held->note : nullptr;
   ledger_unlock();
   if (!held) return RESULT_NO_HOST_MEMORY;
   /* We will not see the launches of other code's graph, so wait now. Its own stream's past can't be fenced any more. */
@@ -203,7 +203,7 @@ static CUresult capture_child(CUstream stream, CUgraph child) {
   const CUgraphNode *tips;
   size_t count;
   CUgraphNode node;
-  CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, NULL, &graph, &tips, &count);
+  CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, &tips, &count);
   if (!result) result = cu.cuGraphAddChildGraphNode(&node, graph, tips, count, child);
   return result ? result : cu.cuStreamUpdateCaptureDependencies(stream, &node, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
 }
@@ -229,13 +229,13 @@ static bool reusable(const local *born, const cupr_stream *stream) {
 }
 
 SLOW_PATH void *capture_reuse(capture *open, const cupr_stream *stream, const cache_request *request) {
-  void *memory = NULL;
+  void *memory = nullptr;
   local *born = open->locals;
   ledger_lock();
   while (born && !(reusable(born, stream) && (memory = cache_reuse(request, born->block)))) born = born->next;
   ledger_unlock();
-  if (!memory) return NULL;
-  if (ON_DEVICE(stream->device, mark_reuse(born, stream->handle))) return cache_free(NULL, memory, NULL), NULL;
+  if (!memory) return nullptr;
+  if (ON_DEVICE(stream->device, mark_reuse(born, stream->handle))) return cache_free(nullptr, memory, nullptr), nullptr;
   born->reused_on = stream->serial;
   return memory;
 }
@@ -249,7 +249,7 @@ bool capture_allocated(const capture *open, const resource *freed) {
 SLOW_PATH CUresult capture_adopt(capture *open, const cupr_stream *stream, resource *born) {
   local *const made = malloc(sizeof *made);
   ledger_lock();
-  hold *const held = made ? keep_add(&open->kept, born) : NULL;
+  hold *const held = made ? keep_add(&open->kept, born) : nullptr;
   if (held) held->note = made;
   ledger_unlock();
   if (!held) return free(made), RESULT_NO_HOST_MEMORY;

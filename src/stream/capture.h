@@ -24,7 +24,7 @@ CUresult capture_ask(const cupr_stream *stream, capture **open);
 
 /* *open is NULL if the stream is not capturing. A ruined capture is CUDA_ERROR_STREAM_CAPTURE_INVALIDATED. */
 static inline CUresult capture_of(const cupr_stream *stream, capture **open) {
-  *open = NULL;
+  *open = nullptr;
   return timeline_may_capture(stream->line) ? capture_ask(stream, open) : CUDA_SUCCESS;
 }
 

@@ -55,9 +55,7 @@ cupr_status cupr_pool_borrow(cupr_device *device, struct CUmemPoolHandle_st *han
                "cannot borrow a pool of GPU %d", device->ordinal);
 }
 
-struct CUmemPoolHandle_st *cupr_pool_handle(const cupr_pool *from) {
-  return from ? from->handle : NULL;
-}
+struct CUmemPoolHandle_st *cupr_pool_handle(const cupr_pool *from) { return from ? from->handle : nullptr; }
 
 static CUresult issue(const void *item, CUstream own) { return work_issue(item, own); }
 
@@ -68,7 +66,7 @@ static CUresult alloc(cupr_stream *stream, const cupr_pool *from, const cache_re
   const size_t bytes = request->requested;
   if (!account_charge(request->account, bytes)) return RESULT_PAST_LIMIT;
   CUdeviceptr address = 0;
-  use ready = {0};
+  use ready = {};
   const work item = {WORK_POOL, .pool = {from->handle, bytes, &address}};
   const CUresult result =
       capturing ? ON_DEVICE(from->device, driver_run_and_wait(issue, &item)) : submit(stream, &item, &ready);
@@ -84,7 +82,7 @@ cupr_status cupr_pool_alloc(cupr_stream *stream, cupr_pool *from, size_t bytes, 
     return REFUSE("cannot allocate from a pool of GPU %d on a stream of GPU %d", from->device->ordinal,
                   stream->device->ordinal);
   cache_request request;
-  CUPR_TRY(cache_plan(from->device, bytes, NULL, &request));
+  CUPR_TRY(cache_plan(from->device, bytes, nullptr, &request));
   if (!bytes) return CUPR_OK;
   request.owner = &from->life.resource;
   capture *open;
@@ -107,7 +105,7 @@ SLOW_PATH void driver_pool_free(cupr_stream *stream, block *freed) {
   const backing memory = dedicated_drop(freed);
   CUdeviceptr address = memory.base;
   backing_epoch++;
-  if (submit(stream, &(work){WORK_POOL, .pool.address = &address}, NULL)) backing_put(&memory);
+  if (submit(stream, &(work){WORK_POOL, .pool.address = &address}, nullptr)) backing_put(&memory);
 }
 
 cupr_status cupr_pool_enable_peer(cupr_pool *from, cupr_device *peer) {

@@ -56,11 +56,11 @@ cupr_status cupr_event_borrow(cupr_device *device, struct CUevent_st *handle, cu
 }
 
 struct CUevent_st *cupr_event_handle(cupr_event *event) {
-  if (!event) return NULL;
+  if (!event) return nullptr;
   if (process_barred()) return event->handle;
   os_mutex_lock(&event->lock);
   event->exposed = true;
-  event->point = (use){0};
+  event->point = (use){};
   os_mutex_unlock(&event->lock);
   return event->handle;
 }
@@ -68,7 +68,7 @@ struct CUevent_st *cupr_event_handle(cupr_event *event) {
 void event_give_to_graph(cupr_event *event) {
   os_mutex_lock(&event->lock);
   event->in_graph = event->published = true;
-  event->point = (use){0};
+  event->point = (use){};
   os_mutex_unlock(&event->lock);
 }
 

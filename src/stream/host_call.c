@@ -38,5 +38,5 @@ cupr_status cupr_stream_call_owning(cupr_stream *stream, void (*function)(void *
 }
 
 cupr_status cupr_stream_call(cupr_stream *stream, void (*function)(void *), void *data) {
-  return cupr_stream_call_owning(stream, function, data, NULL);
+  return cupr_stream_call_owning(stream, function, data, nullptr);
 }

@@ -24,8 +24,8 @@ static CUresult remember_tips(capture *open, cupr_event *event, CUstream stream)
   CUstreamCaptureStatus status;
   const CUgraphNode *tips;
   size_t count;
-  const CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, NULL, NULL, &tips, &count);
-  captured_record *const record = result ? NULL : malloc(sizeof *record + count * sizeof(CUgraphNode));
+  const CUresult result = cu.cuStreamGetCaptureInfo_v2(stream, &status, nullptr, nullptr, &tips, &count);
+  captured_record *const record = result ? nullptr : malloc(sizeof *record + count * sizeof(CUgraphNode));
   if (!record) return result ? result : RESULT_NO_HOST_MEMORY;
   record->count = count;
   if (count) memcpy(record->tips, tips, count * sizeof(CUgraphNode));
@@ -63,7 +63,7 @@ void event_leave_capture(const hold *held, uint64_t capture_id, bool gave_graph)
 /* The event's lock is held. */
 static CUresult record_in_capture(cupr_event *event, const cupr_stream *stream, capture *open, bool external) {
   const bool plain = event->exposed && !external; /* other code may be forking or joining by it */
-  CUresult result = note_record(open, event, NULL);
+  CUresult result = note_record(open, event, nullptr);
   if (!result && !plain && !event->inner) result = cu.cuEventCreate(&event->inner, CU_EVENT_DISABLE_TIMING);
   if (!result && external) result = cu.cuEventRecordWithFlags(event->handle, stream->handle, CU_EVENT_RECORD_EXTERNAL);
   if (result || (result = cu.cuEventRecord(plain ? event->handle : event->inner, stream->handle))) return result;
@@ -72,8 +72,8 @@ static CUresult record_in_capture(cupr_event *event, const cupr_stream *stream, 
   event->capture_id = open->id;
   event->published = external;
   event->in_graph |= external;
-  event->foreign_capture_on = open->origin ? NULL : stream->line;
-  event->point = (use){0};
+  event->foreign_capture_on = open->origin ? nullptr : stream->line;
+  event->point = (use){};
   const bool may_publish =
       !external && open->origin && driver_has(CUPR_FEATURE_CAPTURE_EDITS) && driver_has(CUPR_FEATURE_EVENT_NODES);
   return may_publish ? remember_tips(open, event, stream->handle) : CUDA_SUCCESS;
@@ -87,7 +87,7 @@ static CUresult record_now(cupr_event *event, cupr_stream *stream) {
   event->captured = event->capture_open = event->published = false;
   event->capture_id = 0;
   event->behind_host_call = timeline_behind_host_call(stream->line);
-  event->point = event->exposed || event->in_graph ? (use){0} : point;
+  event->point = event->exposed || event->in_graph ? (use){} : point;
   return CUDA_SUCCESS;
 }
 
@@ -127,7 +127,7 @@ static bool record_is_in_open_capture(const cupr_event *event) {
 }
 
 static bool behind_host_call(const cupr_event *event) {
-  return event->exposed || event->in_graph ? timelines_have_host_calls(NULL)
+  return event->exposed || event->in_graph ? timelines_have_host_calls(nullptr)
                                            : event->behind_host_call && !use_finished(event->point);
 }
 
@@ -136,7 +136,7 @@ static CUresult join(cupr_stream *stream, capture *open, cupr_event *event, CUev
   CUresult result = open ? CUDA_SUCCESS : stream_prepare_capture(stream);
   if (!result) result = IN_CONTEXT(stream->device, cu.cuStreamWaitEvent(stream->handle, handle, 0));
   if (result || (result = capture_of(stream, &open))) return result;
-  if (open) return note_record(open, event, NULL);
+  if (open) return note_record(open, event, nullptr);
   const use waited = timeline_tick(stream->line);
   if (behind_host_call(event)) stream->line->host_call = waited.number;
   return CUDA_SUCCESS;
@@ -158,10 +158,10 @@ static cupr_status wait_for(cupr_stream *stream, cupr_event *event, bool externa
     return FAIL(CUPR_ERR_CAPTURE, HIDDEN_RECORD);
   } else {
     if (open) NEED_FEATURE(CUPR_FEATURE_EVENT_NODES);
-    resource *const touched[] = {open ? &event->life.resource : NULL};
+    resource *const touched[] = {open ? &event->life.resource : nullptr};
     result = submit(
         stream, &(work){WORK_WAIT, 1, touched, .event = {event->handle, event->point, behind_host_call(event), open}},
-        NULL);
+        nullptr);
   }
   return CHECK(capture_blame(result, "cupr_stream_wait"), "cannot make a stream of GPU %d wait for an event",
                stream->device->ordinal);

@@ -10,7 +10,7 @@
 #define getenv os_environment
 #include <nvtx3/nvToolsExtCuda.h>
 
-static const uint32_t OPAQUE = 0xff000000;
+constexpr uint32_t OPAQUE = 0xff000000;
 
 static const char *or_empty(const char *name) { return name ? name : ""; }
 

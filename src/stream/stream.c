@@ -67,7 +67,7 @@ cupr_status cupr_stream_borrow(cupr_device *device, struct CUstream_st *handle, 
 }
 
 struct CUstream_st *cupr_stream_handle(cupr_stream *stream) {
-  if (!stream) return NULL;
+  if (!stream) return nullptr;
   timeline *const line = stream->line;
   if (!line->exposed && !process_barred()) {
     timeline_send((use){line, line->issued}); /* a failure here is reported at the region's end */
@@ -78,7 +78,7 @@ struct CUstream_st *cupr_stream_handle(cupr_stream *stream) {
   return stream->handle;
 }
 
-cupr_device *cupr_stream_device(const cupr_stream *stream) { return stream ? stream->device : NULL; }
+cupr_device *cupr_stream_device(const cupr_stream *stream) { return stream ? stream->device : nullptr; }
 
 int cupr_stream_priority(const cupr_stream *stream) { return stream ? stream->priority : 0; }
 

@@ -9,7 +9,8 @@ SLOW_PATH CUresult stream_follow(cupr_stream *stream, use point) {
   CUresult result = timeline_send(point);
   if (result || (result = timeline_fence(point, &found)) || !found.event) return result;
   return submit(stream,
-                &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false, false}}, NULL);
+                &(work){.kind = WORK_WAIT, .event = {found.event, {point.timeline, found.number}, false, false}},
+                nullptr);
 }
 
 CUresult stream_follow_all(cupr_stream *stream, use_set *points) {
@@ -88,7 +89,7 @@ CUresult submit(cupr_stream *stream, const work *item, use *position) {
   return result ? capture_blame(result, work_call_name(item)) : CUDA_SUCCESS;
 }
 
-CUresult submit_to(void *stream, const work *item) { return submit(stream, item, NULL); }
+CUresult submit_to(void *stream, const work *item) { return submit(stream, item, nullptr); }
 
 CUresult stream_prepare_capture(cupr_stream *stream) {
   timeline *const line = stream->line;

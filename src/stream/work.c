@@ -1,16 +1,9 @@
 #include "stream/work.h"
 
 static CUresult issue_launch(const launch_work *launch, CUstream stream) {
-  const CUlaunchConfig config = {launch->grid[0],
-                                 launch->grid[1],
-                                 launch->grid[2],
-                                 launch->block[0],
-                                 launch->block[1],
-                                 launch->block[2],
-                                 launch->shared_bytes,
-                                 stream,
-                                 NULL,
-                                 0};
+  const CUlaunchConfig config = {
+      launch->grid[0],  launch->grid[1],      launch->grid[2], launch->block[0], launch->block[1],
+      launch->block[2], launch->shared_bytes, stream,          nullptr,          0};
   if (launch->extras) return driver_launch_with(config, launch->extras, launch->kernel->handle, launch->values);
   return driver_launch(&config, launch->kernel->handle, launch->values);
 }

@@ -118,7 +118,7 @@ static inline bool work_runs_host_calls(const work *item) {
 static inline const label *work_kernels(const work *item) {
   return item->kind == WORK_LAUNCH  ? &item->launch.kernel->label
          : item->kind == WORK_GRAPH ? item->graph.kernels
-                                    : NULL;
+                                    : nullptr;
 }
 
 /* For work that becomes part of a graph. */

@@ -14,18 +14,21 @@
 #include <string.h>
 
 /* Past LARGEST_PIECE a DMA of its own is as fast. Below FEWEST_PIECES so are single copies. */
-static const size_t LARGEST_PIECE = 64 * KIB, SLOT_BYTES = 512 * KIB, FEWEST_PIECES = 4, BYTES_IN_A_TASK = 16 * KIB;
+constexpr size_t LARGEST_PIECE = 64 * KIB;
+constexpr size_t SLOT_BYTES = 512 * KIB;
+constexpr size_t FEWEST_PIECES = 4;
+constexpr size_t BYTES_IN_A_TASK = 16 * KIB;
 
 /* Each scattered piece starts with a cache miss, which takes as long as copying this many bytes. */
-static const size_t COST_OF_A_PIECE = 256;
+constexpr size_t COST_OF_A_PIECE = 256;
 
 /* The driver keeps GPU memory in ranges of this size that hold no host memory. */
-static const size_t ADDRESS_WINDOW = 2 * MIB;
+constexpr size_t ADDRESS_WINDOW = 2 * MIB;
 
 enum { WORD = 16, WARP = 32, BLOCK = 128, GROUPS_IN_FLIGHT = 8, LOOKUPS = 16, WORTH_ROUSING = 512 };
 
 /* Below this, a second stream costs as much as overlapping an upload with a download gains. */
-static const size_t SMALLEST_EXCHANGED = MIB;
+constexpr size_t SMALLEST_EXCHANGED = MIB;
 
 /* Those from ROAD_ON_GPU on are packed. */
 typedef enum road { ROAD_NONE, ROAD_ALONE, ROAD_LARGE_UP, ROAD_LARGE_DOWN, ROAD_ON_GPU, ROAD_UP, ROAD_DOWN } road;
@@ -141,7 +144,7 @@ static group fill_table(batch *whole, bool down, size_t *next, char *slot, const
   piece_entry *const table = (piece_entry *)(void *)slot;
   uintptr_t low = (uintptr_t)slot + SLOT_BYTES;
   size_t count = 0;
-  whole->touched[0] = NULL;
+  whole->touched[0] = nullptr;
   whole->touched_count = 1;
   for (; *next < whole->count; ++*next) {
     const cupr_piece *const piece = &whole->pieces[*next];
@@ -154,7 +157,7 @@ static group fill_table(batch *whole, bool down, size_t *next, char *slot, const
     table[count] = (piece_entry){way == ROAD_DOWN ? low : to, way == ROAD_UP ? low : from, piece->bytes};
     touch(whole, whole->blocks[2 * *next]);
     touch(whole, whole->blocks[2 * *next + 1]);
-    host[count++] = way == ROAD_UP ? piece->from : way == ROAD_DOWN ? piece->to : NULL;
+    host[count++] = way == ROAD_UP ? piece->from : way == ROAD_DOWN ? piece->to : nullptr;
   }
   return (group){down, table, host, count, (uintptr_t)slot + SLOT_BYTES - low, 0};
 }
@@ -213,7 +216,7 @@ static cupr_status run_pass(batch *whole, cupr_kernel *kernel, ring *leased, boo
 /* *done is false if the pieces must go one by one after all. */
 static cupr_status run_packed(batch *whole, bool *done) {
   cupr_stream *const stream = whole->stream;
-  size_t bytes[ROAD_DOWN + 1] = {0}, chunk = 0;
+  size_t bytes[ROAD_DOWN + 1] = {}, chunk = 0;
   for (size_t i = 0; i < whole->count; i++) bytes[whole->roads[i]] += whole->pieces[i].bytes;
   cupr_kernel *kernel;
   if (whole->packed_count < FEWEST_PIECES || settings.copy_threads < 0 ||
@@ -221,7 +224,7 @@ static cupr_status run_packed(batch *whole, bool *done) {
     return CUPR_OK;
   if (bytes[ROAD_UP]) CUPR_TRY(CHECK(stream_await_host_calls(stream), "cannot copy the batch"));
   const char **const host = malloc(whole->packed_count * sizeof(char *));
-  ring *const leased = host ? ring_lease(stream->line, SLOT_BYTES, SLOT_BYTES) : NULL;
+  ring *const leased = host ? ring_lease(stream->line, SLOT_BYTES, SLOT_BYTES) : nullptr;
   const bool shared = staging_pays(bytes[ROAD_UP] + bytes[ROAD_DOWN] + whole->packed_count * COST_OF_A_PIECE, true);
   cupr_status status = CUPR_OK;
   if (leased && (bytes[ROAD_UP] || bytes[ROAD_ON_GPU]))
@@ -276,7 +279,7 @@ cupr_status cupr_copy_batch(cupr_stream *stream, const cupr_piece *pieces, size_
                  .roads = calloc(count, 1),
                  .blocks = malloc((4 * count + 1) * sizeof(resource *)),
                  .capturing = stream_capturing(stream)};
-  whole.touched = whole.blocks ? whole.blocks + 2 * count : NULL;
+  whole.touched = whole.blocks ? whole.blocks + 2 * count : nullptr;
   whole.idle = !whole.capturing && stream_idle(stream);
   const cupr_status status =
       whole.roads && whole.touched ? run(&whole) : CHECK(RESULT_NO_HOST_MEMORY, "cannot copy the batch");

@@ -8,12 +8,13 @@
 #include "transfer/staging.h"
 
 #include <cuprum/transfer.h>
+#include <stdckdint.h>
 #include <string.h>
 
 /* The scratch block is at most this large; a larger box goes in halves. */
-static const size_t LARGEST_BAND = 128 * MIB;
+constexpr size_t LARGEST_BAND = 128 * MIB;
 /* The driver's limit, on every GPU. */
-static const size_t LARGEST_PITCH = INT32_MAX;
+constexpr size_t LARGEST_PITCH = INT32_MAX;
 
 static size_t bytes_in(extent size) { return size.row_bytes * size.rows * size.slices; }
 
@@ -29,11 +30,11 @@ cupr_status box_in_memory(cupr_device *device, const void *address, cupr_pitch p
                           box_end *end) {
   size_t in_slice, span;
   if (!pitch.row) pitch.row = size.row_bytes;
-  bool overflow = __builtin_mul_overflow(size.rows - 1, pitch.row, &in_slice);
-  overflow |= __builtin_add_overflow(in_slice, size.row_bytes, &in_slice);
-  if (!pitch.slice || size.slices == 1) overflow |= __builtin_mul_overflow(size.rows, pitch.row, &pitch.slice);
-  overflow |= __builtin_mul_overflow(size.slices - 1, pitch.slice, &span);
-  if (overflow || __builtin_add_overflow(span, in_slice, &span))
+  bool overflow = ckd_mul(&in_slice, size.rows - 1, pitch.row);
+  overflow |= ckd_add(&in_slice, in_slice, size.row_bytes);
+  if (!pitch.slice || size.slices == 1) overflow |= ckd_mul(&pitch.slice, size.rows, pitch.row);
+  overflow |= ckd_mul(&span, size.slices - 1, pitch.slice);
+  if (overflow || ckd_add(&span, span, in_slice))
     return REFUSE("%s has a size or pitch that has overflowed, or is negative", role);
   if (pitch.row < size.row_bytes)
     return REFUSE("%s has rows of %zu bytes, but a pitch of only %zu. Pitches count bytes", role, size.row_bytes,
@@ -128,7 +129,7 @@ static CUresult copy_by_driver(cupr_stream *stream, const box_end *to, const box
     if (!from->array) copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
   }
   resource *const touched[] = {to->memory.block, from->memory.block};
-  const CUresult result = submit(stream, &(work){WORK_BOX, 2, touched, .box = &copy}, NULL);
+  const CUresult result = submit(stream, &(work){WORK_BOX, 2, touched, .box = &copy}, nullptr);
   return result || !pageable(to) ? result : stream_drain(stream);
 }
 
@@ -178,8 +179,8 @@ static cupr_status run_by_detour(box_job job, const box_end *to, const box_end *
   void *scratch;
   box_end middle;
   job.detour = false;
-  if (QUIETLY(cupr_alloc(job.stream, bytes_in(size), NULL, &scratch))) return run(job, to, from, size);
-  cupr_status status = box_in_memory(job.stream->device, scratch, (cupr_pitch){0}, size, "a scratch block", &middle);
+  if (QUIETLY(cupr_alloc(job.stream, bytes_in(size), nullptr, &scratch))) return run(job, to, from, size);
+  cupr_status status = box_in_memory(job.stream->device, scratch, (cupr_pitch){}, size, "a scratch block", &middle);
   if (!status) status = run(job, &middle, from, size);
   if (!status) status = run(job, to, &middle, size);
   cupr_free(job.stream, scratch);
@@ -190,7 +191,7 @@ static cupr_status run(box_job job, const box_end *to, const box_end *from, exte
   if (packed(to, size) && packed(from, size))
     return cupr_copy(job.stream, (void *)to->memory.address, (const void *)from->memory.address, bytes_in(size));
   const bool divisible = size.rows > 1 || size.slices > 1;
-  const box_end *const on_gpu = pageable(to) ? from : pageable(from) ? to : NULL;
+  const box_end *const on_gpu = pageable(to) ? from : pageable(from) ? to : nullptr;
   CUresult result;
   if (job.stage && on_gpu && packed(on_gpu, size) && copy_staged(job.stream, to, from, size, &result))
     return CHECK(result, "cannot copy a box of %zu bytes", bytes_in(size));

@@ -1,12 +1,12 @@
 #include "transfer/builtin.h"
 
 static const char ptx[] = {
-#include "kernels.ptx.inc"
+#embed "kernels.ptx" suffix(, 0)
 };
 
 static _Atomic(cupr_kernel *) kernels[MAX_DEVICES][BUILTIN_COUNT];
 
-static _Thread_local bool loading;
+static thread_local bool loading;
 
 static void load_too(cupr_device *device) {
   cupr_kernel *kernel;
@@ -34,6 +34,6 @@ cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **ker
   /* All at once, since the driver may wait for the GPU at each one's first use. */
   for (size_t i = 0; i < BUILTIN_COUNT && !status; i++)
     if (!(status = cupr_module_kernel(*module, names[i], kernel))) kernels[device->ordinal][i] = *kernel;
-  *kernel = status ? NULL : kernels[device->ordinal][which];
+  *kernel = status ? nullptr : kernels[device->ordinal][which];
   return status;
 }

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-static const size_t SMALLEST_DETOUR = 48 * KIB, LARGEST_DETOUR = 64 * MIB;
+constexpr size_t SMALLEST_DETOUR = 48 * KIB;
+constexpr size_t LARGEST_DETOUR = 64 * MIB;
 
 cupr_status refuse_pageable_in_graph(cupr_status status) {
   return FAIL(status, "pageable memory can't be copied or filled by a graph, which would come back to it at every "
@@ -38,7 +39,7 @@ CUresult copy_build(const place *to, const place *from, size_t bytes, work_taker
   return take(taker, &item);
 }
 
-HOT_PATH static CUresult submit_copy(void *stream, const work *item) { return submit(stream, item, NULL); }
+HOT_PATH static CUresult submit_copy(void *stream, const work *item) { return submit(stream, item, nullptr); }
 
 static CUresult queue_copy(cupr_stream *stream, const place *to, const place *from, size_t bytes) {
   return copy_build(to, from, bytes, submit_copy, stream);
@@ -50,7 +51,7 @@ SLOW_PATH static cupr_status copy_by_detour(cupr_stream *stream, place to, place
   if (bytes < SMALLEST_DETOUR && to.block && from.block && !stream->line->unsent && stream_idle(stream))
     return memcpy((void *)to.address, (const void *)from.address, bytes), CUPR_OK;
   void *scratch;
-  if (QUIETLY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), NULL, &scratch)))
+  if (QUIETLY(cupr_alloc(stream, min_size(bytes, LARGEST_DETOUR), nullptr, &scratch)))
     return CHECK(queue_copy(stream, &to, &from, bytes), "cannot copy between pinned blocks");
   place middle = {.address = (uintptr_t)scratch};
   places_find(&middle, 1);
@@ -74,9 +75,9 @@ static CUresult copy_pageable(cupr_stream *stream, const place *to, const place 
   const work whole = {WORK_COPY, 1, upload ? &to->block : &from->block,
                       .copy = {to->address, from->address, bytes, .route = upload ? ROUTE_UPLOAD : ROUTE_DOWNLOAD}};
   CUresult result = upload ? stream_await_host_calls(stream) : CUDA_SUCCESS; /* the driver does not */
-  if (result || (stage && staged_copy(stream, &whole, NULL, &result))) return result;
-  if (to->partly_registered || from->partly_registered) return bounced_copy(stream, &whole, NULL);
-  result = submit(stream, &whole, NULL);
+  if (result || (stage && staged_copy(stream, &whole, nullptr, &result))) return result;
+  if (to->partly_registered || from->partly_registered) return bounced_copy(stream, &whole, nullptr);
+  result = submit(stream, &whole, nullptr);
   /* On return the driver has finished with a source, but only may have with a destination. */
   return result || upload ? result : stream_drain(stream);
 }

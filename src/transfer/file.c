@@ -21,7 +21,7 @@ static void file_move(host_side *side, char *memory, size_t at, size_t bytes) {
   if (side->error) return;
   const int error = os_file_move(file->descriptor, file->writing, memory, bytes,
                                  file->has_no_offsets ? OS_NEXT_BYTES : (int64_t)(file->offset + at));
-  if (error) atomic_compare_exchange_strong(&side->error, &(int){0}, error);
+  if (error) atomic_compare_exchange_strong(&side->error, &(int){}, error);
 }
 
 static cupr_status check_file(file_end *file, size_t bytes) {

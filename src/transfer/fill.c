@@ -8,6 +8,7 @@
 #include <cuprum/launch.h>
 #include <cuprum/transfer.h>
 
+#include <stdckdint.h>
 #include <string.h>
 
 enum { FILL_BLOCK = 256, BLOCKS_PER_MULTIPROCESSOR = 8, WORD = 16 };
@@ -54,7 +55,7 @@ static cupr_status fill_on_host(cupr_stream *stream, char *to, size_t bytes, con
 cupr_status fill_check(cupr_device *device, void *to, const void *pattern, size_t pattern_bytes, size_t count,
                        checked_fill *fill) {
   *fill = (checked_fill){.pattern = pattern};
-  if (__builtin_mul_overflow(pattern_bytes, count, &fill->bytes))
+  if (ckd_mul(&fill->bytes, pattern_bytes, count))
     return REFUSE("cannot fill %zu elements of %zu bytes: the size overflows", count, pattern_bytes);
   if (!fill->bytes) return CUPR_OK;
   place places[2] = {{.address = (uintptr_t)to}, {.address = (uintptr_t)pattern}};

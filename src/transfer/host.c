@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static const size_t PIECE = 128 * KIB, SIDE_PIECE = 4 * MIB;
+constexpr size_t PIECE = 128 * KIB;
+constexpr size_t SIDE_PIECE = 4 * MIB;
 
 static void copy_piece(void *data, size_t piece) {
   const copy_work *const whole = data;

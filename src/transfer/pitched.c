@@ -5,7 +5,7 @@
 #include <cuprum/transfer.h>
 #include <string.h>
 
-static const size_t ROW_ALIGNMENT = 512;
+constexpr size_t ROW_ALIGNMENT = 512;
 
 cupr_status cupr_alloc_pitched(cupr_stream *stream, size_t row_bytes, size_t rows, const cupr_memory_options *options,
                                void **memory, size_t *pitch) {
@@ -58,7 +58,7 @@ static cupr_status fill_rows(cupr_stream *stream, const box_end *target, const c
   work item = {WORK_FILL, 1, &target->memory.block,
                .fill = {(uintptr_t)to, row->bytes / period, rows, pitch, 0, (uint32_t)period}};
   memcpy(&item.fill.value, row->pattern, period);
-  return CHECK(submit(stream, &item, NULL), "cannot fill %zu rows of %zu bytes", rows, row->bytes);
+  return CHECK(submit(stream, &item, nullptr), "cannot fill %zu rows of %zu bytes", rows, row->bytes);
 }
 
 cupr_status cupr_fill_3d(cupr_stream *stream, void *to, cupr_pitch pitch, const void *pattern, size_t pattern_bytes,

@@ -68,7 +68,7 @@ static CUresult by_dma(placed *at, const work *download, void *slot) {
 
 CUresult read_back(cupr_stream *stream, const work *download, ring *leased) {
   cupr_kernel *const kernel =
-      suits_a_kernel(stream, &download->copy) ? builtin_if_loaded(stream->device, BUILTIN_POST) : NULL;
+      suits_a_kernel(stream, &download->copy) ? builtin_if_loaded(stream->device, BUILTIN_POST) : nullptr;
   placed at = {stream, leased->last};
   void *const slot = ring_slot(leased, 0);
   CUresult result;

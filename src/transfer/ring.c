@@ -5,15 +5,17 @@
 #include <string.h>
 
 /* A program that only reads back a few numbers should not pay to pin a large ring. */
-static const size_t SMALL_RING = 2 * MIB, LARGE_RING = 32 * MIB, LARGEST_SMALL_COPY = 256 * KIB,
-                    LARGEST_COPY_IN_PLACE = 48 * KIB;
+constexpr size_t SMALL_RING = 2 * MIB;
+constexpr size_t LARGE_RING = 32 * MIB;
+constexpr size_t LARGEST_SMALL_COPY = 256 * KIB;
+constexpr size_t LARGEST_COPY_IN_PLACE = 48 * KIB;
 
 enum { RINGS_OF_A_SIZE = 8 };
 
 static _Atomic(ring *) rings[MAX_DEVICES][2];
 
 /* Pinning can fail for a while, as at a container's limit; trying on every copy would cost more than staging gains. */
-static const uint64_t RETRY_NS = 1000000000;
+constexpr uint64_t RETRY_NS = 1000000000;
 static _Atomic uint64_t next_try[MAX_DEVICES][2];
 
 static ring *rings_of(const cupr_device *device, bool large) {
@@ -65,7 +67,7 @@ ring *ring_lease(timeline *line, size_t bytes, size_t slot_bytes) {
     }
     ring_return(&all[i]);
   }
-  return NULL;
+  return nullptr;
 }
 
 void ring_return(ring *leased) { atomic_store_explicit(&leased->leased, false, memory_order_release); }

@@ -10,15 +10,19 @@
 #include <string.h>
 
 /* Measured on H100 and H200 hosts with PCIe 5, where a DMA costs 3 us on top of its bytes and a core moves 5 GB/s. */
-static const size_t SMALLEST_CHUNK = 256 * KIB, LARGEST_CHUNK = 4 * MIB, CHUNKS_IN_A_COPY = 8;
-static const size_t SMALLEST_PIECE = 16 * KIB, LARGEST_PIECE = 128 * KIB, PIECES_IN_A_CHUNK = 16;
+constexpr size_t SMALLEST_CHUNK = 256 * KIB;
+constexpr size_t LARGEST_CHUNK = 4 * MIB;
+constexpr size_t CHUNKS_IN_A_COPY = 8;
+constexpr size_t SMALLEST_PIECE = 16 * KIB;
+constexpr size_t LARGEST_PIECE = 128 * KIB;
+constexpr size_t PIECES_IN_A_CHUNK = 16;
 
 /* Below this one thread is as fast as several. */
-static const size_t WORTH_SHARING = 48 * KIB;
+constexpr size_t WORTH_SHARING = 48 * KIB;
 
 /* The DMA is slow to read lines that are still in a core's cache, so an upload streams past it: 38 GB/s against 23 at
  * 16 MiB. One that laps the ring many times gains more from keeping the ring in the shared cache: 51 against 45. */
-static const size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
+constexpr size_t LARGEST_STREAMED_UPLOAD = 128 * MIB;
 
 typedef struct transfer {
   cupr_stream *stream;
@@ -32,7 +36,7 @@ typedef struct transfer {
   size_t opened; /* chunks whose pieces have been offered */
   size_t closed; /* chunks that the CPU is done with */
   struct {
-    _Alignas(OS_CACHE_LINE) atomic_size_t left; /* pieces */
+    alignas(OS_CACHE_LINE) atomic_size_t left; /* pieces */
   } progress[MAX_SLOTS];
 } transfer;
 
@@ -181,13 +185,13 @@ static CUresult bounce(cupr_stream *stream, const work *whole, host_side *side, 
   work part = *whole;
   part.copy = (copy_work){upload ? copy->to + at : (uintptr_t)room, upload ? (uintptr_t)room : copy->from + at, bytes,
                           .route = copy->route};
-  CUresult result = upload ? CUDA_SUCCESS : submit(stream, &part, NULL);
+  CUresult result = upload ? CUDA_SUCCESS : submit(stream, &part, nullptr);
   if (!upload && (result || (result = stream_drain(stream)))) return result;
   if (side)
     side->move(side, room, at, bytes);
   else
     memcpy(upload ? room : (char *)copy->to + at, upload ? (const char *)copy->from + at : room, bytes);
-  return upload && !(side && side->error) ? submit(stream, &part, NULL) : CUDA_SUCCESS;
+  return upload && !(side && side->error) ? submit(stream, &part, nullptr) : CUDA_SUCCESS;
 }
 
 /* The buffer is aligned as O_DIRECT wants it. */
@@ -211,7 +215,7 @@ static size_t chunk_for(size_t bytes) {
 
 static ring *lease_for(cupr_stream *stream, const work *whole) {
   const size_t bytes = whole->copy.bytes;
-  return settings.copy_threads < 0 ? NULL : ring_lease(stream->line, bytes, min_size(bytes, chunk_for(bytes)));
+  return settings.copy_threads < 0 ? nullptr : ring_lease(stream->line, bytes, min_size(bytes, chunk_for(bytes)));
 }
 
 static transfer transfer_of(cupr_stream *stream, const work *whole, host_side *side, ring *leased) {
@@ -236,16 +240,16 @@ bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresu
 /* The download gets a stream of its own, which nothing need wait for afterwards. That may share a hardware queue with
  * any other, so it is not made while one waits for a value. */
 bool staged_exchange(cupr_stream *stream, const work *upload, const work *download, CUresult *result) {
-  cupr_stream *beside = NULL;
-  ring *const up = timelines_wait_for_values() ? NULL : lease_for(stream, upload);
+  cupr_stream *beside = nullptr;
+  ring *const up = timelines_wait_for_values() ? nullptr : lease_for(stream, upload);
   const bool forked =
       up &&
       !QUIETLY(cupr_stream_create(stream->device, &(cupr_stream_options){.priority = stream->priority}, &beside)) &&
       !stream_follow(beside, timeline_tick(stream->line));
-  ring *const down = forked ? lease_for(beside, download) : NULL;
+  ring *const down = forked ? lease_for(beside, download) : nullptr;
   if (down) {
     *result = copy_in_pieces(
-        (transfer[]){transfer_of(beside, download, NULL, down), transfer_of(stream, upload, NULL, up)}, 2);
+        (transfer[]){transfer_of(beside, download, nullptr, down), transfer_of(stream, upload, nullptr, up)}, 2);
     ring_return(down);
   }
   if (up) ring_return(up);

@@ -65,8 +65,8 @@ static cupr_status queue(cupr_stream *stream, value_work job, size_t bytes) {
   if (word.kind == CUPR_MEMORY_MANAGED || capturing || !gpu_has(stream->device->handle, CUPR_FEATURE_VALUES))
     CUPR_TRY(queue_by_kernel(stream, job));
   else
-    CUPR_TRY(
-        CHECK(submit(stream, &(work){WORK_VALUE, 1, &word.block, .value = job}, NULL), "cannot queue work on a word"));
+    CUPR_TRY(CHECK(submit(stream, &(work){WORK_VALUE, 1, &word.block, .value = job}, nullptr),
+                   "cannot queue work on a word"));
   if (job.waits) stream->line->value_wait = stream->line->issued;
   return CUPR_OK;
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 
 SKIPPED = 77
 NEWEST = 13000
-C_WORDS = {"_Static_assert", "__builtin_types_compatible_p", "__typeof__", "sizeof", "offsetof", "intptr_t", "FOLDED", "cuProfilerStart", "cuProfilerStop"}
+C_WORDS = {"_Static_assert", "__builtin_types_compatible_p", "__typeof__", "typeof", "sizeof", "offsetof", "intptr_t", "FOLDED", "cuProfilerStart", "cuProfilerStop"}
 # The first macro makes cuda.h declare every export under its exact name. With the second, clang takes a cast pointer.
 START = '#define __CUDA_API_VERSION_INTERNAL\n#define FOLDED(x) (__builtin_constant_p(x) ? (x) : -1)\n#include <stddef.h>\n#include <stdint.h>\n#include "{}"\n#include "{}"\n#include "{}"\n'
 # Not every package has cudaProfiler.h, but all have its types.

@@ -9,7 +9,7 @@
 #define CONSTANT(name, value) FACT(name)
 #define SIZE(type) FACT(sizeof(type))
 #define FIELD(type, field)                                                                                             \
-  {"offsetof(" #type ", " #field ")", offsetof(type, field)}, FACT(sizeof(__typeof__(((type *)0)->field)))
+  {"offsetof(" #type ", " #field ")", offsetof(type, field)}, FACT(sizeof(typeof(((type *)0)->field)))
 
 // clang-format off
 static const struct fact {
@@ -88,7 +88,7 @@ static const struct fact {
     SIZE(CUjitInputType) SIZE(CUfunc_cache) SIZE(CUlaunchAttributeID) SIZE(CUgraphEdgeData) SIZE(CUlaunchAttribute)
     FIELD(CUlaunchAttribute, id) FIELD(CUlaunchAttribute, value.cooperative) FIELD(CUlaunchAttribute, value.priority)
     FIELD(CUlaunchAttribute, value.programmaticStreamSerializationAllowed) FIELD(CUlaunchAttribute, value.clusterDim.z)
-    {NULL, 0}};
+    {nullptr, 0}};
 // clang-format on
 
 static void print_type(const char *name, int since, const char *result, const char *parameters) {

@@ -8,18 +8,14 @@
 static const uint8_t *next, *end;
 static jmp_buf refused;
 
-static ssize_t receive(int socket, void *bytes, size_t count, int flags) {
-  (void)socket;
+static ssize_t receive(int, void *bytes, size_t count, int flags) {
   count = smaller(count, (size_t)(end - next));
   memcpy(bytes, next, count);
   if (!(flags & MSG_PEEK)) next += count;
   return (ssize_t)count;
 }
 
-static ssize_t discard(int socket, const void *bytes, size_t count, int flags) {
-  (void)socket, (void)bytes, (void)flags;
-  return (ssize_t)count;
-}
+static ssize_t discard(int, const void *, size_t count, int) { return (ssize_t)count; }
 
 static void refuse(const char *message) {
   if (!*message) abort();
@@ -33,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static settings own;
   static session server;
   static pair only;
-  if (!own.qps) optind = 0, own = settings_from(1, (char *[]){(char[]){"write_bw"}, NULL});
+  if (!own.qps) optind = 0, own = settings_from(1, (char *[]){(char[]){"write_bw"}, nullptr});
   server = (session){
       .set = own, .control = {&scripted, .timeout = 1}, .mtu = IBV_MTU_4096, .bytes = own.bytes, .pairs = &only};
   next = data, end = data + size;
@@ -48,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (!server.cache_line || server.page & (server.page - 1)) abort();
   handshake_swap_address(&server, &only);
   server.control.running = true;
-  const tally theirs = handshake_swap_tally(&server, &(tally){0});
+  const tally theirs = handshake_swap_tally(&server, &(tally){});
   if (!(theirs.send_rate >= 0 && theirs.peak_rate >= 0)) abort();
   channel_news(&server.control);
   return 0;

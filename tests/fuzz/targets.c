@@ -14,7 +14,7 @@ static void use_image(cupr_image *image) {
   cupr_occupancy best;
   const char *symbol;
   size_t count = 0;
-  if (!cupr_image_kernels(image, kernels, 4, &count) && count && !cupr_model_best_block(kernels, NULL, &best) &&
+  if (!cupr_image_kernels(image, kernels, 4, &count) && count && !cupr_model_best_block(kernels, nullptr, &best) &&
       !best.block)
     abort();
   if (!cupr_image_symbol(image, "k<int>", &symbol) && !symbol) abort();
@@ -37,7 +37,7 @@ static void read_symbol(const char *text, size_t bytes) {
 
 /* It gets the right checksum and key, which a fuzzer would never find. */
 static void read_cache_entry(const char *text, size_t bytes) {
-  buffer key = {0}, entry = {0};
+  buffer key = {}, entry = {};
   reader value;
   cupr_image *image;
   uint64_t checksum = 0;
@@ -56,7 +56,7 @@ static void read_cache_entry(const char *text, size_t bytes) {
 
 /* With no folders to look in, no file is read. */
 static void scan_source(const char *text, size_t bytes) {
-  survey found = {0};
+  survey found = {};
   if (bytes) survey_text(&found, text);
   survey_finish(&found);
   free(found.manifest.bytes);

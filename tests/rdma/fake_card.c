@@ -29,7 +29,7 @@ static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *done) {
 
 static struct ibv_device card = {.name = "fake0"};
 static struct ibv_context opened = {.device = &card, .ops = {.poll_cq = poll_cq, .post_send = post_send}};
-static struct ibv_device *cards[] = {&card, NULL};
+static struct ibv_device *cards[] = {&card, nullptr};
 static struct ibv_pd domain = {.context = &opened};
 static struct ibv_mr region;
 static struct ibv_cq queue = {.context = &opened};

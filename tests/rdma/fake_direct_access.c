@@ -6,7 +6,7 @@
 enum { DIRECT_MANAGED_ACCESS_FROM_HOST = 101 };
 
 cupr_status cupr_device_attribute(const cupr_device *device, int attribute, int *value) {
-  __typeof__(&cupr_device_attribute) real;
+  typeof(&cupr_device_attribute) real;
   *(void **)&real = dlsym(RTLD_NEXT, "cupr_device_attribute");
   if (attribute == DIRECT_MANAGED_ACCESS_FROM_HOST) return *value = 1, CUPR_OK;
   return real(device, attribute, value);

@@ -7,7 +7,7 @@
 
 __attribute__((visibility("default"))) struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length,
                                                                        uint64_t iova, unsigned access) {
-  __typeof__(&ibv_reg_mr_iova2) real;
+  typeof(&ibv_reg_mr_iova2) real;
   *(void **)&real = dlsym(RTLD_NEXT, "ibv_reg_mr_iova2");
   if (getenv("FAKE_SHORT_REGION")) return real(pd, addr, 4096, iova, access);
   mprotect(addr, length, PROT_READ | PROT_WRITE);

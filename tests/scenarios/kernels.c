@@ -3,14 +3,14 @@
 
 static const char SOURCE[] = "__device__ unsigned step = 7;\n"
                              "template <int N> __global__ void climb(unsigned *to) { *to += N * step; }";
-static const char *const NAMES[] = {"climb<3>", NULL};
+static const char *const NAMES[] = {"climb<3>", nullptr};
 
 SCENARIO(launches) {
   cupr_occupancy best;
   size_t shared;
   CUPR_TRY(make_word(on, &made->blocks[0]));
-  CUPR_TRY(cupr_kernel_best_block(kernels.add, NULL, &best));
-  CUPR_TRY(cupr_kernel_available_shared(kernels.reverse, 32, 1, NULL, &shared));
+  CUPR_TRY(cupr_kernel_best_block(kernels.add, nullptr, &best));
+  CUPR_TRY(cupr_kernel_available_shared(kernels.reverse, 32, 1, nullptr, &shared));
   CUPR_TRY(CUPR_LAUNCH(OWN, kernels.reverse, CUPR_CONFIG(1, .block.x = 1, .shared_bytes = shared), made->blocks[0]));
   CUPR_TRY(CUPR_LAUNCH(OWN, kernels.add, CUPR_CONFIG(1, .shared_bytes = 4), made->blocks[0], 1, 2));
   CUPR_TRY(CUPR_LAUNCH(OWN, kernels.add, CUPR_CONFIG(1, .block.x = 1, .cooperative = true), made->blocks[0], 1, 3));
@@ -20,7 +20,7 @@ SCENARIO(launches) {
 SCENARIO(clusters_and_priority) {
   cupr_cluster_occupancy room;
   CUPR_TRY(make_word(on, &made->blocks[0]));
-  CUPR_TRY(cupr_kernel_clusters(kernels.add, 1, 0, NULL, &room));
+  CUPR_TRY(cupr_kernel_clusters(kernels.add, 1, 0, nullptr, &room));
   CUPR_TRY(CUPR_LAUNCH(OWN, kernels.add, CUPR_CONFIG(2, .block.x = 1, .cluster.x = 2, .priority = 1), made->blocks[0],
                        1, 2));
   return check_word(on, made->blocks[0], on->salt + 2);
@@ -28,7 +28,7 @@ SCENARIO(clusters_and_priority) {
 
 static void count(void *counter) { ++*(unsigned *)counter; }
 static void give_back(void *on) { ((stage *)on)->lent--; }
-static void ignore(void *on) { (void)on; }
+static void ignore(void *) {}
 
 SCENARIO(events_and_host_calls) {
   double seconds;
@@ -53,7 +53,7 @@ SCENARIO(events_and_host_calls) {
 
 SCENARIO(values) {
   CUPR_TRY(make_word(on, &made->blocks[0]));
-  CUPR_TRY(cupr_stream_create(gpu, NULL, &made->streams[1]));
+  CUPR_TRY(cupr_stream_create(gpu, nullptr, &made->streams[1]));
   CUPR_TRY(pass_on(on, OWN, made->streams[1]));
   CUPR_TRY(cupr_stream_write_value(made->streams[1], made->blocks[0], 4, on->salt + 1));
   CUPR_TRY(cupr_stream_wait_value(OWN, made->blocks[0], 4, CUPR_EQUAL, on->salt + 1));
@@ -67,7 +67,7 @@ static cupr_status use_module(stage *on, props *made) {
   size_t listed;
   CUPR_TRY(cupr_module_kernels(made->module, &climb, 1, &listed));
   CUPR_TRY(cupr_module_kernel(made->module, NAMES[0], &climb));
-  CUPR_TRY(cupr_module_variable(made->module, "step", &step, NULL));
+  CUPR_TRY(cupr_module_variable(made->module, "step", &step, nullptr));
   CUPR_TRY(cupr_copy(OWN, step, &on->salt, sizeof on->salt));
   CUPR_TRY(make_word(on, &made->blocks[0]));
   REFUSED("takes 1", CUPR_LAUNCH(OWN, climb, CUPR_GRID(1, 1)));

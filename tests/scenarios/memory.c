@@ -14,22 +14,22 @@ static cupr_status round_trip(stage *on, cupr_stream *by, void *memory, size_t b
 }
 
 SCENARIO(staged_copies) {
-  CUPR_TRY(cupr_alloc(OWN, on->bytes, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, on->bytes, nullptr, &made->blocks[0]));
   return round_trip(on, OWN, made->blocks[0], on->bytes);
 }
 
 /* The block is freed under other streams' writes, and the next one, which may be the same, must not get them. */
 SCENARIO(reuse_across_streams) {
-  CUPR_TRY(cupr_alloc(OWN, on->bytes, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, on->bytes, nullptr, &made->blocks[0]));
   for (size_t i = 1; i < COUNT_OF(made->streams); i++) {
-    CUPR_TRY(cupr_stream_create(gpu, NULL, &made->streams[i]));
+    CUPR_TRY(cupr_stream_create(gpu, nullptr, &made->streams[i]));
     const size_t part = KIB / COUNT_OF(made->streams),
                  bytes = i + 1 < COUNT_OF(made->streams) ? part : on->bytes - i * part;
     CUPR_TRY(cupr_fill(made->streams[i], (char *)made->blocks[0] + i * part, "x", 1, bytes));
   }
   CUPR_TRY(cupr_memory_use(made->streams[1], made->blocks[0]));
   CUPR_TRY(cupr_free(OWN, made->blocks[0]));
-  CUPR_TRY(cupr_alloc(made->streams[2], on->bytes, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(made->streams[2], on->bytes, nullptr, &made->blocks[0]));
   CUPR_TRY(cupr_copy(OWN, made->blocks[0], fresh_data(on), KIB));
   for (size_t i = 1; i < COUNT_OF(made->streams); i++) CUPR_TRY(cupr_stream_sync(made->streams[i]));
   return check_copy(on, OWN, made->blocks[0], fresh_data(on), KIB);
@@ -53,7 +53,7 @@ SCENARIO(advice_and_queries) {
   bool taken;
   CUPR_TRY(cupr_alloc_dedicated(gpu, 64 * KIB, KIND(MANAGED, .hint = 0), &made->blocks[0]));
   CUPR_TRY(cupr_memory_advise(made->blocks[0], 64 * KIB, CUPR_ADVICE_PREFER, CUPR_HOST, &taken));
-  CUPR_TRY(cupr_memory_prefetch(OWN, made->blocks[0], 64 * KIB, 0, NULL));
+  CUPR_TRY(cupr_memory_prefetch(OWN, made->blocks[0], 64 * KIB, 0, nullptr));
   CUPR_TRY(cupr_device_of((char *)made->blocks[0] + 9, &owner));
   assert_ptr_equal(owner, gpu);
   CUPR_TRY(round_trip(on, OWN, made->blocks[0], KIB));
@@ -61,7 +61,7 @@ SCENARIO(advice_and_queries) {
 }
 
 SCENARIO(registering) {
-  CUPR_TRY(cupr_alloc(OWN, KIB, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, KIB, nullptr, &made->blocks[0]));
   CUPR_TRY(cupr_memory_register(gpu, on->data, 8 * KIB));
   made->registered = on->data;
   return round_trip(on, OWN, made->blocks[0], KIB);
@@ -69,7 +69,7 @@ SCENARIO(registering) {
 
 SCENARIO(patterns) {
   unsigned char wanted[900];
-  CUPR_TRY(cupr_alloc(OWN, KIB, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, KIB, nullptr, &made->blocks[0]));
   for (size_t width = 3; width <= 300; width *= 10) {
     for (size_t i = 0; i < sizeof wanted; i++) wanted[i] = fresh_data(on)[i % width];
     CUPR_TRY(cupr_fill(OWN, (char *)made->blocks[0] + 1, fresh_data(on), width, sizeof wanted / width));
@@ -81,7 +81,7 @@ SCENARIO(patterns) {
 SCENARIO(batches) {
   enum { PIECES = 12, EACH = 37 };
   cupr_piece up[PIECES], down[PIECES];
-  CUPR_TRY(cupr_alloc(OWN, KIB, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, KIB, nullptr, &made->blocks[0]));
   for (size_t i = 0; i < PIECES; i++) {
     up[i] = (cupr_piece){(char *)made->blocks[0] + i * EACH, fresh_data(on) + i * EACH, EACH};
     down[i] = (cupr_piece){on->back + i * EACH, up[i].to, EACH};
@@ -94,7 +94,7 @@ SCENARIO(batches) {
 
 SCENARIO(exchanges) {
   unsigned char *const in = on->wide, *const out = in + MIB;
-  CUPR_TRY(cupr_alloc(OWN, 2 * MIB, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, 2 * MIB, nullptr, &made->blocks[0]));
   char *const first = made->blocks[0], *const second = first + MIB;
   memcpy(in + MIB - KIB, fresh_data(on), KIB);
   CUPR_TRY(cupr_fill(OWN, first, &on->salt, sizeof on->salt, MIB / sizeof on->salt));
@@ -104,7 +104,7 @@ SCENARIO(exchanges) {
 }
 
 SCENARIO(files) {
-  CUPR_TRY(cupr_alloc(OWN, 2 * on->bytes, NULL, &made->blocks[0]));
+  CUPR_TRY(cupr_alloc(OWN, 2 * on->bytes, nullptr, &made->blocks[0]));
   char *const first = made->blocks[0], *const second = first + on->bytes;
   CUPR_TRY(cupr_copy(OWN, first, fresh_data(on), on->bytes));
   CUPR_TRY(cupr_copy_to_file(OWN, on->file, 5, first, on->bytes));
@@ -121,10 +121,10 @@ SCENARIO(rows_arrays_and_textures) {
   CUPR_TRY(cupr_copy_2d(OWN, made->blocks[0], pitch, fresh_data(on), 0, WIDTH, ROWS));
   CUPR_TRY(cupr_array_create(gpu, &shape, &made->array));
   CUPR_TRY(cupr_surface_create(made->array, &made->textures[0]));
-  CUPR_TRY(cupr_texture_over_memory(gpu, made->blocks[0], pitch, &shape, NULL, &made->textures[1]));
+  CUPR_TRY(cupr_texture_over_memory(gpu, made->blocks[0], pitch, &shape, nullptr, &made->textures[1]));
   CUPR_TRY(cupr_texture_use(OWN, made->textures[1]));
-  CUPR_TRY(cupr_copy_to_array(OWN, made->array, NULL, made->blocks[0], (cupr_pitch){pitch, 0}));
-  CUPR_TRY(cupr_copy_from_array(OWN, on->back, (cupr_pitch){0}, made->array, NULL));
+  CUPR_TRY(cupr_copy_to_array(OWN, made->array, nullptr, made->blocks[0], (cupr_pitch){pitch, 0}));
+  CUPR_TRY(cupr_copy_from_array(OWN, on->back, (cupr_pitch){}, made->array, nullptr));
   expect_same(on->back, fresh_data(on), (size_t)WIDTH * ROWS);
   return CUPR_OK;
 }
@@ -140,9 +140,9 @@ SCENARIO(growing_and_shrinking) {
 }
 
 SCENARIO(driver_pools) {
-  CUPR_TRY(cupr_pool_create(gpu, NULL, &made->pool));
+  CUPR_TRY(cupr_pool_create(gpu, nullptr, &made->pool));
   CUPR_TRY(cupr_pool_alloc(OWN, made->pool, KIB, &made->blocks[0]));
-  CUPR_TRY(cupr_stream_create(gpu, NULL, &made->streams[1]));
+  CUPR_TRY(cupr_stream_create(gpu, nullptr, &made->streams[1]));
   CUPR_TRY(round_trip(on, made->streams[1], made->blocks[0], KIB));
   return cupr_pool_trim(made->pool, 0);
 }
@@ -160,7 +160,7 @@ SCENARIO(dma_bufs) {
   int descriptor;
   size_t offset;
   CUPR_TRY(cupr_alloc(OWN, KIB, KIND(DEVICE, .shareable = true), &made->blocks[0]));
-  CUPR_TRY(cupr_memory_export_dma_buf(made->blocks[0], NULL, &descriptor, &offset));
+  CUPR_TRY(cupr_memory_export_dma_buf(made->blocks[0], nullptr, &descriptor, &offset));
   assert_true(!offset && !close(descriptor) && on->bytes);
   return CUPR_OK;
 }
@@ -171,7 +171,7 @@ SCENARIO(between_gpus) {
   int count;
   CUPR_TRY(cupr_device_count(&count));
   CUPR_TRY(cupr_device_get(count > 1, &last));
-  CUPR_TRY(cupr_alloc_dedicated(last, sizeof on->salt, NULL, &made->blocks[1]));
+  CUPR_TRY(cupr_alloc_dedicated(last, sizeof on->salt, nullptr, &made->blocks[1]));
   CUPR_TRY(make_word(on, &made->blocks[0]));
   CUPR_TRY(cupr_copy(OWN, made->blocks[1], made->blocks[0], sizeof on->salt));
   return check_word(on, made->blocks[1], on->salt);

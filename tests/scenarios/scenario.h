@@ -69,7 +69,9 @@ bool message_is_marked(void);
 #define NAMED(function) .name = #function, .run = function
 #define OWN (made->streams[0])
 extern const scenario memory_scenarios[], kernel_scenarios[], graph_scenarios[];
-extern struct scenario_kernels { cupr_kernel *add, *reverse; } kernels;
+extern struct scenario_kernels {
+  cupr_kernel *add, *reverse;
+} kernels;
 
 const unsigned char *fresh_data(const stage *on);
 /* Copies the memory back, and compares. */

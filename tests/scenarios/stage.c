@@ -12,7 +12,7 @@ const scenario *scenario_at(size_t nth) {
   for (size_t i = 0; i < COUNT_OF(lists); i++)
     for (const scenario *each = lists[i]; each->name; each++)
       if (!nth--) return each;
-  return NULL;
+  return nullptr;
 }
 
 bool scenario_can_run(const scenario *which) {
@@ -20,7 +20,7 @@ bool scenario_can_run(const scenario *which) {
 }
 
 void scenarios_start(void) {
-  test_begin(NULL);
+  test_begin(nullptr);
   kernels = (struct scenario_kernels){kernel("add"), kernel("reverse")};
 }
 
@@ -48,7 +48,7 @@ void stage_free(stage *on) {
 
 cupr_status stage_run(stage *on, const scenario *which) {
   on->salt += 0x9e3779b1;
-  CUPR_TRY(cupr_stream_create(gpu, NULL, &on->made.streams[0]));
+  CUPR_TRY(cupr_stream_create(gpu, nullptr, &on->made.streams[0]));
   return which->run(on, &on->made);
 }
 
@@ -60,7 +60,7 @@ static bool freed(cupr_stream *by, void *block) {
 }
 
 void stage_clear(stage *on) {
-  props *const made = &on->made, left = {0};
+  props *const made = &on->made, left = {};
   cupr_replay_destroy(made->replay);
   cupr_capture_abort(made->streams[0]);
   for (size_t i = 0; i < COUNT_OF(made->blocks); i++)
@@ -96,7 +96,7 @@ void play_or_be_refused(const char *words) {
   stage_free(on);
 }
 
-void mark_message(void) { REFUSED("`device` is NULL", cupr_device_sync(NULL)); }
+void mark_message(void) { REFUSED("`device` is NULL", cupr_device_sync(nullptr)); }
 
 bool message_is_marked(void) { return strstr(cupr_error_message(), "`device` is NULL"); }
 
@@ -114,7 +114,7 @@ cupr_status check_word(stage *on, const void *memory, unsigned wanted) {
 }
 
 cupr_status make_word(stage *on, void **memory) {
-  CUPR_TRY(cupr_alloc(on->made.streams[0], sizeof on->salt, NULL, memory));
+  CUPR_TRY(cupr_alloc(on->made.streams[0], sizeof on->salt, nullptr, memory));
   return cupr_fill(on->made.streams[0], *memory, &on->salt, sizeof on->salt, 1);
 }
 
@@ -123,7 +123,7 @@ cupr_status add_to(cupr_stream *by, void *word, unsigned amount) {
 }
 
 cupr_status pass_on(stage *on, cupr_stream *from, cupr_stream *to) {
-  if (!on->made.events[0]) CUPR_TRY(cupr_event_create(gpu, NULL, &on->made.events[0]));
+  if (!on->made.events[0]) CUPR_TRY(cupr_event_create(gpu, nullptr, &on->made.events[0]));
   CUPR_TRY(cupr_event_record(on->made.events[0], from));
   return cupr_stream_wait(to, on->made.events[0]);
 }

@@ -4,7 +4,7 @@
 #include <cuprum/cuprum.h>
 
 static const char source[] = {
-#include "decode.cuh.inc"
+#embed "decode.cuh" suffix(, 0)
 };
 
 static cupr_stream *stream;
@@ -42,7 +42,7 @@ static void step(const layer_weights *weights, decoder_state *s, int position) {
     CUPR_MUST(cupr_replay_end(replay));
   }
   times(s->logits, weights->embeddings, WORDS, WIDTH, s->x, false);
-  CUPR_MUST(CUPR_LAUNCH(stream, pick, CUPR_GRID(PICKERS, WIDTH), s->candidates, s->logits, NULL, WORDS));
+  CUPR_MUST(CUPR_LAUNCH(stream, pick, CUPR_GRID(PICKERS, WIDTH), s->candidates, s->logits, nullptr, WORDS));
   CUPR_MUST(CUPR_LAUNCH(stream, pick, vector, &s->token, s->logits, s->candidates, PICKERS));
 }
 
@@ -52,11 +52,11 @@ void decode_cuprum(decode *job) {
   layer_weights *weights;
   decoder_state *state;
   CUPR_MUST(cupr_device_get(0, &gpu));
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &stream));
   CUPR_MUST(cupr_replay_create(stream, &(cupr_replay_options){.foreign_work = true}, &replay));
   MUST(cublasCreate(&blas));
   MUST(cublasSetStream(blas, cupr_stream_handle(stream)));
-  CUPR_MUST(cupr_module_compile(gpu, source, NULL, &module));
+  CUPR_MUST(cupr_module_compile(gpu, source, nullptr, &module));
   CUPR_MUST(cupr_module_kernel(module, "embed", &embed));
   CUPR_MUST(cupr_module_kernel(module, "rms_norm", &rms_norm));
   CUPR_MUST(cupr_module_kernel(module, "rotate", &rotate));
@@ -67,7 +67,7 @@ void decode_cuprum(decode *job) {
   CUPR_MUST(cupr_module_kernel(module, "pick", &pick));
   CUPR_MUST(CUPR_ALLOC(stream, LAYERS, &weights));
   CUPR_MUST(CUPR_ALLOC(stream, 1, &state));
-  CUPR_MUST(cupr_fill(stream, state, &(char){0}, 1, sizeof *state));
+  CUPR_MUST(cupr_fill(stream, state, &(char){}, 1, sizeof *state));
   CUPR_MUST(cupr_copy_from_file(stream, weights, job->file, 0, LAYERS * sizeof *weights));
   set_up_is_over();
   for (int i = 0; i < job->count; i++) {

@@ -6,15 +6,13 @@
 
 #include "../program.h"
 
-enum { LAYERS = 24, WIDTH = 256, HIDDEN = 4 * WIDTH, WORDS = 1 << 17, PICKERS = 128 };
+enum { LAYERS = 24, WIDTH = 256, HIDDEN = 4 * WIDTH, WORDS = 1 << 17, PICKERS = 128, MOST_TOKENS = 2048 };
 
 /* The file is LAYERS of these. The first one's embeddings also give the logits. */
 typedef struct layer_weights {
   float embeddings[WORDS * WIDTH], qkv[3 * WIDTH * WIDTH], out[WIDTH * WIDTH];
   float up[2 * HIDDEN * WIDTH], down[WIDTH * HIDDEN];
 } layer_weights;
-
-enum { MOST_TOKENS = 2048 };
 
 /* All else that is on the GPU. It starts as zeros. */
 typedef struct decoder_state {

@@ -32,6 +32,6 @@ void bench_decode(void) {
     free(weights);
   }
   MUST(fsync(job.file));
-  compare_ways(&(program){"Decoding: 3.1 GiB, and 500 tokens", NULL, run, check});
+  compare_ways(&(program){"Decoding: 3.1 GiB, and 500 tokens", nullptr, run, check});
   close(job.file);
 }

@@ -3,7 +3,7 @@
 #include <cuprum/cuprum.h>
 
 static const char source[] = {
-#include "fit.cuh.inc"
+#embed "fit.cuh" suffix(, 0)
 };
 
 static cupr_stream *stream;
@@ -47,7 +47,7 @@ static double *product(double *a, double *b) {
 }
 
 static double evaluate(const double *parameters) {
-  double *signal = NULL, *background = NULL, result;
+  double *signal = nullptr, *background = nullptr, result;
   CUPR_MUST(cupr_replay_begin(replay));
   for (size_t i = 0; i < OBSERVABLES; i++) {
     const double *const p = parameters + i * EACH;
@@ -72,9 +72,9 @@ void fit_cuprum(fit *problem) {
   n = problem->events;
   each_event = CUPR_CONFIG(.threads = (size_t)n, .block.x = FIT_THREADS);
   CUPR_MUST(cupr_device_get(0, &gpu));
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
-  CUPR_MUST(cupr_replay_create(stream, NULL, &replay));
-  CUPR_MUST(cupr_module_compile(gpu, source, NULL, &module));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &stream));
+  CUPR_MUST(cupr_replay_create(stream, nullptr, &replay));
+  CUPR_MUST(cupr_module_compile(gpu, source, nullptr, &module));
   CUPR_MUST(cupr_module_kernel(module, "gaussian", &gaussian));
   CUPR_MUST(cupr_module_kernel(module, "exponential", &exponential));
   CUPR_MUST(cupr_module_kernel(module, "normalise", &normalise));

@@ -9,7 +9,7 @@
 enum { EVENTS = 100000, STEPS = 100 };
 
 static const double TRUTH[EACH] = {0.5, 0.04, 0.12, 0.6, -2}, GUESS[EACH] = {0.47, 0.05, 0.15, 0.5, -1.5};
-static const double TRUE_SIGNAL_SHARE = 0.3;
+constexpr double TRUE_SIGNAL_SHARE = 0.3;
 
 static fit problem = {.events = EVENTS, .steps = STEPS};
 
@@ -74,5 +74,5 @@ void bench_fit(void) {
     memcpy(problem.parameters + i * EACH, GUESS, sizeof GUESS);
   }
   problem.parameters[SIGNAL_SHARE] = 0.5;
-  compare_ways(&(program){"A fit: 4301 evaluations of 38 kernels", NULL, run, check});
+  compare_ways(&(program){"A fit: 4301 evaluations of 38 kernels", nullptr, run, check});
 }

@@ -80,7 +80,7 @@ void fit_tuned(fit *problem) {
   const size_t stride = (size_t)blocks * FIT_THREADS;
   double *memory;
   MUST(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  MUST(cudaMalloc(&memory, (OBSERVABLES + TEMPORARIES) * stride * sizeof *memory));
+  MUST(cudaMalloc(&memory, (OBSERVABLES + size_t{TEMPORARIES}) * stride * sizeof *memory));
   MUST(cudaMallocHost(&result, sizeof *result));
   MUST(cudaGraphCreate(&graph, 0));
   for (int i = 0; i < TEMPORARIES; i++) arrays[i] = memory + (OBSERVABLES + i) * stride;

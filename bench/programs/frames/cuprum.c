@@ -3,7 +3,7 @@
 #include <cuprum/cuprum.h>
 
 static const char source[] = {
-#include "frames.cuh.inc"
+#embed "frames.cuh" suffix(, 0)
 };
 
 void frames_cuprum(const frames *job) {
@@ -16,8 +16,8 @@ void frames_cuprum(const frames *job) {
   cupr_kernel *sharpen;
   unsigned *in, *out;
   CUPR_MUST(cupr_device_get(0, &gpu));
-  CUPR_MUST(cupr_stream_create(gpu, NULL, &stream));
-  CUPR_MUST(cupr_module_compile(gpu, source, NULL, &module));
+  CUPR_MUST(cupr_stream_create(gpu, nullptr, &stream));
+  CUPR_MUST(cupr_module_compile(gpu, source, nullptr, &module));
   CUPR_MUST(cupr_module_kernel(module, "sharpen", &sharpen));
   CUPR_MUST(CUPR_ALLOC(stream, pixels, &in));
   CUPR_MUST(CUPR_ALLOC(stream, pixels, &out));

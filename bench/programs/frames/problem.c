@@ -7,7 +7,7 @@
  * for input than for output, so that what an earlier lap left is never right. */
 enum { COLUMNS = 3840, ROWS = 2160, BUFFERS = 16, FRAMES = 400, CHECKED_EVERY = 101 };
 
-static const size_t PIXELS = (size_t)COLUMNS * ROWS;
+constexpr size_t PIXELS = (size_t)COLUMNS * ROWS;
 static unsigned *in[FRAMES], *out[FRAMES];
 
 static void prepare(void) {
