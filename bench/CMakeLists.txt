@@ -5,7 +5,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB baselines CONFIGURE_DEPENDS programs/*/*.cu)
 add_executable(benchmark ${sources})
-target_link_libraries(benchmark PRIVATE cuprum::cuprum CUDA::cublas m -fopenmp)
+target_link_libraries(benchmark PRIVATE cuprum::cuprum CUDA::cublas m gomp)
 cuprum_nvcc(benchmark SOURCES ${baselines} FLAGS -O3 -Xcompiler -fopenmp)
 
 find_path(CUPRUM_CUFILE_HEADERS cufile.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

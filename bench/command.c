@@ -35,7 +35,7 @@ static void find_command(void) {
 static void run_quietly(void *line) {
   char quiet[256];
   snprintf(quiet, sizeof quiet, "PATH=\"$BENCH_FOLDER:$PATH\" %s >/dev/null", (const char *)line);
-  MUST(system(quiet)); // NOLINT(cert-env33-c)
+  MUST(system(quiet)); // NOLINT(cert-env33-c,bugprone-command-processor)
 }
 
 static void time_short_commands(void) {
@@ -54,7 +54,7 @@ static void time_short_commands(void) {
 static void run_command(const char *tests, double seconds[PATHS]) {
   char line[PATH_MAX];
   snprintf(line, sizeof line, "\"$BENCH_FOLDER/cuprum\" bench --gpu 0 --json %s", tests);
-  FILE *const output = popen(line, "r"); // NOLINT(cert-env33-c)
+  FILE *const output = popen(line, "r"); // NOLINT(cert-env33-c,bugprone-command-processor)
   MUST(!output);
   for (size_t found = 0; fgets(line, sizeof line, output);)
     if (strstr(line, "\"gb_per_s\":") && found < PATHS)

@@ -40,7 +40,8 @@ CUresult cuMemRangeGetAttribute(void *values, size_t value_bytes, CUmem_range_at
                                 size_t bytes) {
   ENTER(cuMemRangeGetAttribute, NEEDS_CONTEXT);
   NEED_MANAGED(state, address, bytes);
-  int *next = values, *const end = next + value_bytes / sizeof(int);
+  const size_t count = value_bytes / sizeof(int);
+  int *next = values, *const end = next + count;
   REQUIRE(next < end, CUDA_ERROR_INVALID_VALUE);
   if (attribute == CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY) *next++ = state->read_mostly;
   if (attribute == CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION) *next++ = state->preferred;

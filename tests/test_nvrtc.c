@@ -103,6 +103,7 @@ static void choose_outputs(void) {
   assert_true(suits(path_of(12), 90, 12000, &found, why) && found.cubin && found.version > 12000);
   assert_true(!suits(path_of(12), 130, 12000, &found, why) && strstr(why, "newer than the driver"));
   assert_true(!suits(path_of(13), 70, 13000, &found, why) && strstr(why, "has dropped this GPU"));
+  assert_true(!suits(path_of(13), 70, 12000, &found, why) && strstr(why, "has dropped this GPU"));
 }
 
 TEST(a_newer_gpu_gets_ptx_an_older_driver_a_cubin_and_a_dropped_gpu_the_reason) {
@@ -126,7 +127,7 @@ static void install(int major, const char *folder, const char *which) {
   const char *const path = path_of(major);
   snprintf(command, sizeof command, "mkdir -p '%s' && ln -s '%.*s'/%s '%s'", scratch_path(folder),
            (int)(strrchr(path, '/') - path), path, which, scratch_path(folder));
-  assert_false(system(command)); // NOLINT(cert-env33-c)
+  assert_false(system(command)); // NOLINT(cert-env33-c,bugprone-command-processor)
 }
 
 TEST(installing_another_nvrtc_where_it_is_found_first_is_a_miss) {
@@ -155,7 +156,8 @@ TEST(installing_headers_beside_nvrtc_is_a_miss) {
   static char variable[PATH_MAX + 32], cache[PATH_MAX + 32], command[3 * PATH_MAX];
   install(12, "wheel/lib", "libnvrtc-builtins*");
   snprintf(command, sizeof command, "cp '%s' '%s'", path_of(12), scratch_path("wheel/lib"));
-  assert_false(system(command) || mkdir(scratch_path("wheel/include"), 0700)); // NOLINT(cert-env33-c)
+  assert_false(system(command) ||
+               mkdir(scratch_path("wheel/include"), 0700)); // NOLINT(cert-env33-c,bugprone-command-processor)
   snprintf(variable, sizeof variable, "CUPRUM_NVRTC=%s", scratch_path("wheel/lib/libnvrtc.so.12"));
   snprintf(cache, sizeof cache, "CUPRUM_CACHE_DIR=%s", scratch_path("wheel/cache"));
   for (int pass = 0; pass < 2; pass++) {

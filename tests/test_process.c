@@ -120,7 +120,7 @@ static int copy_workers(void) {
   int count = 0;
   DIR *const tasks = opendir("/proc/self/task");
   assert_non_null(tasks);
-  for (const struct dirent *task; (task = readdir(tasks));) {
+  for (const struct dirent *task; tasks && (task = readdir(tasks));) {
     char path[300], name[32] = "";
     snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
     FILE *const file = fopen(path, "r");
@@ -209,7 +209,8 @@ static int run_example(const char *before, const char *arguments, const char *wo
   char command[10000], output[8000] = "";
   snprintf(command, sizeof command, "%s $CUPRUM_TEST_EMULATOR '%s' %s 2>&1", before, built_path("histogram"),
            arguments);
-  FILE *const pipe = popen(command, "r"); // NOLINT(cert-env33-c): the paths are the test's own
+  FILE *const pipe =
+      popen(command, "r"); // NOLINT(cert-env33-c,bugprone-command-processor): the paths are the test's own
   assert_non_null(pipe);
   assert_true(fread(output, 1, sizeof output - 1, pipe) > 0);
   if (!strstr(output, words)) fail_msg("no \"%s\" in: %s", words, output);

@@ -18,9 +18,9 @@ static int scratch_file(char path[PATH_BYTES]) {
 }
 
 static char *contents_of(int file) {
-  const size_t bytes = (size_t)lseek(file, 0, SEEK_END);
-  char *const text = checked(calloc(1, bytes + 1));
-  if (pread(file, text, bytes, 0) < 0) fail("cannot read a scratch file: %s", strerror(errno));
+  const off_t bytes = lseek(file, 0, SEEK_END);
+  char *const text = bytes < 0 ? nullptr : checked(calloc(1, (size_t)bytes + 1));
+  if (!text || pread(file, text, (size_t)bytes, 0) < 0) fail("cannot read a scratch file: %s", strerror(errno));
   return text;
 }
 

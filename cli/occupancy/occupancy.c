@@ -92,7 +92,8 @@ static void read_arguments(int argc, char **argv) {
     case 'I':
     case 'D': append(request.flags, option == 'I' ? "-I" : "-D"), append(request.flags, optarg); break;
     case FLAG: append(request.flags, optarg); break;
-    case JSON: request.json = true;
+    case JSON: request.json = true; break;
+    default: break;
     }
   if (argc - optind > 1) fail_usage("give one file at a time. Put quotes around a path that has spaces");
   request.path = optind < argc ? argv[optind] : nullptr;

@@ -69,9 +69,9 @@ static bool consider(os_library *library, search *state) {
   if (too_new || !nvrtc->architecture || (!driver_version && nvrtc->architecture != gpu)) {
     snprintf(state->rejected, sizeof state->rejected, " %s is NVRTC %d.%d, which %s.", nvrtc->path,
              VERSION_PARTS(nvrtc->version),
-             too_new               ? "is newer than the driver"
-             : nvrtc->architecture ? "does not know that architecture"
-                                   : "has dropped this GPU");
+             !nvrtc->architecture ? "has dropped this GPU"
+             : too_new            ? "is newer than the driver"
+                                  : "does not know that architecture");
     return false;
   }
   nvrtc->places = state->places;

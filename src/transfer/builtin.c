@@ -17,6 +17,7 @@ void builtin_load_with_next_module(cupr_device *device) { device->after_load = l
 
 cupr_kernel *builtin_if_loaded(const cupr_device *device, builtin which) { return kernels[device->ordinal][which]; }
 
+/* The simulator lists these kernels too, in sim/device/builtin.cpp. */
 cupr_status builtin_kernel(cupr_device *device, builtin which, cupr_kernel **kernel) {
   static const char *const names[BUILTIN_COUNT] = {[BUILTIN_FILL] = "cupr_fill_kernel",
                                                    [BUILTIN_PIECES] = "cupr_pieces_kernel",

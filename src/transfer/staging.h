@@ -26,7 +26,7 @@ CUresult ring_fence(cupr_stream *stream, use position);
 
 /* Runs an upload or a download whose host side is pageable, or else `side`, and returns when that side is finished
  * with. False, with nothing done, if staging is off or no ring is to be had. */
-bool staged_copy(cupr_stream *stream, const work *copy, host_side *side, CUresult *result);
+bool staged_copy(cupr_stream *stream, const work *whole, host_side *side, CUresult *result);
 
 /* The same for an upload and a download of plain memory at once, since the link carries both ways at full speed. */
 bool staged_exchange(cupr_stream *stream, const work *upload, const work *download, CUresult *result);
