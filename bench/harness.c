@@ -13,12 +13,6 @@ cudaStream_t baseline_stream;
 
 int *missed;
 
-void must(int result, const char *call, const char *file, int line) {
-  if (!result) return;
-  fprintf(stderr, "%s:%d: %s gave %d\n", file, line, call, result);
-  exit(1);
-}
-
 cupr_function driver_function(const char *name) {
   cupr_function function;
   CUPR_MUST(cupr_driver_symbol(name, &function));

@@ -2,6 +2,9 @@
 #ifndef BENCH_MUST_H
 #define BENCH_MUST_H
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #ifdef __cplusplus
 #define SHARED extern "C"
 #else
@@ -10,6 +13,10 @@
 
 /* For the runtime's and the driver's calls, and for checks of results, which are 0 when all is well. */
 #define MUST(call) must((int)(call), #call, __FILE__, __LINE__)
-SHARED void must(int result, const char *call, const char *file, int line);
+static inline void must(int result, const char *call, const char *file, int line) {
+  if (!result) return;
+  fprintf(stderr, "%s:%d: %s gave %d\n", file, line, call, result);
+  exit(1);
+}
 
 #endif

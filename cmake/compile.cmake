@@ -42,8 +42,8 @@ if(CUPRUM_COVERAGE)
   add_link_options(--coverage)
 endif()
 
-# cuprum_nvcc(target SOURCES file.cu... [FLAGS flag...]) links nvcc's objects and the CUDA runtime into a target. They
-# depend on the files beside their source. CMake's own CUDA language would slow each configure, and confuse clang-tidy.
+# cuprum_nvcc(target SOURCES file.cu... [FLAGS flag...]) links nvcc's objects and the CUDA runtime into a target.
+# CMake's own CUDA language would slow each configure, and confuse clang-tidy.
 set(CUPRUM_NVCC_TARGETS "-gencode=arch=compute_75,code=compute_75;-gencode=arch=compute_90,code=sm_90"
     CACHE STRING "The GPUs that nvcc builds the benchmark, the examples and the tests for")
 function(cuprum_nvcc target)
@@ -52,13 +52,11 @@ function(cuprum_nvcc target)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" "SOURCES;FLAGS")
   foreach(source IN LISTS given_SOURCES)
     get_filename_component(source "${source}" ABSOLUTE)
-    get_filename_component(folder "${source}" DIRECTORY)
     file(RELATIVE_PATH object "${CMAKE_CURRENT_SOURCE_DIR}" "${source}.o")
     string(REPLACE / _ object "${object}")
-    file(GLOB beside "${folder}/*.h" "${folder}/*.cuh" "${PROJECT_SOURCE_DIR}/include/cuprum/*.h")
-    add_custom_command(OUTPUT ${object} DEPENDS "${source}" ${beside} VERBATIM
+    add_custom_command(OUTPUT ${object} DEPENDS "${source}" DEPFILE ${object}.d VERBATIM
       COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -c -std=c++20 -ccbin "${CUPRUM_NVCC_HOST_COMPILER}" ${CUPRUM_NVCC_TARGETS}
-              ${given_FLAGS} "-I${PROJECT_SOURCE_DIR}/include" -o ${object} "${source}")
+              ${given_FLAGS} "-I${PROJECT_SOURCE_DIR}/include" -MD -MF ${object}.d -o ${object} "${source}")
     target_sources(${target} PRIVATE ${object})
   endforeach()
   target_link_libraries(${target} PRIVATE CUDA::cudart_static)

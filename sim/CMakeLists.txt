@@ -14,7 +14,7 @@ target_compile_options(cuprum_sim PRIVATE -fno-sanitize=pointer-overflow)
 # This is built as compile.c builds a user's kernels, and not with the project's options. module.c embeds it.
 add_library(cuprum_sim_builtin MODULE device/builtin.cpp)
 set(as_a_kernel -w -g0 -fno-lto -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-strict-aliasing -fwrapv
-                -fno-sanitize=all -fsanitize=alignment -fsanitize-trap=alignment)
+                -fno-sanitize=all -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 if(CUPRUM_SANITIZE MATCHES address)
   list(APPEND as_a_kernel -fsanitize=address)
 endif()

@@ -17,7 +17,7 @@ static int give(unsigned *value, int nth) {
 
 // clang-format off
 EXPORT(nvmlInit_v2, void) { return 0; }
-EXPORT(nvmlDeviceGetHandleByPciBusId_v2, const char *address, const void **gpu) { return !(*gpu = address); }
+EXPORT(nvmlDeviceGetHandleByPciBusId_v2, const char *address, void **gpu) { return !(*gpu = (void *)(uintptr_t)address); }
 EXPORT(nvmlDeviceGetCurrPcieLinkGeneration, void *gpu, unsigned *value) { return !gpu || give(value, 0); }
 EXPORT(nvmlDeviceGetCurrPcieLinkWidth, void *gpu, unsigned *value) { return !gpu || give(value, 1); }
 EXPORT(nvmlDeviceGetGpuMaxPcieLinkGeneration, void *gpu, unsigned *value) { return !gpu || !(*value = 5); }

@@ -15,6 +15,12 @@ extern "C" {
 
 #include <cmocka.h>
 
+/* The analyser does not know that a failed assertion never returns. */
+#ifdef __clang_analyzer__
+#undef assert_non_null
+#define assert_non_null(pointer) ((pointer) ? (void)0 : abort())
+#endif
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array)) // NOLINT(bugprone-sizeof-expression)

@@ -159,6 +159,7 @@ TEST(large_pieces_go_both_ways_at_once_and_in_stream_order) {
       OK(cupr_stream_call(stream, invert, &job));
     }
     fill_bytes(stream, in, 0, most);
+    stall(stream);
     fill_bytes(stream, out, (unsigned char)(i + 1), most);
     const uint64_t streams = sim ? sim->calls("cuStreamCreateWithPriority") : 0;
     OK(cupr_copy_batch(stream, pieces, COUNT_OF(pieces)));

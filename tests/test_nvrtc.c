@@ -156,8 +156,8 @@ TEST(installing_headers_beside_nvrtc_is_a_miss) {
   static char variable[PATH_MAX + 32], cache[PATH_MAX + 32], command[3 * PATH_MAX];
   install(12, "wheel/lib", "libnvrtc-builtins*");
   snprintf(command, sizeof command, "cp '%s' '%s'", path_of(12), scratch_path("wheel/lib"));
-  assert_false(system(command) ||
-               mkdir(scratch_path("wheel/include"), 0700)); // NOLINT(cert-env33-c,bugprone-command-processor)
+  assert_false(system(command)); // NOLINT(cert-env33-c,bugprone-command-processor)
+  assert_false(mkdir(scratch_path("wheel/include"), 0700));
   snprintf(variable, sizeof variable, "CUPRUM_NVRTC=%s", scratch_path("wheel/lib/libnvrtc.so.12"));
   snprintf(cache, sizeof cache, "CUPRUM_CACHE_DIR=%s", scratch_path("wheel/cache"));
   for (int pass = 0; pass < 2; pass++) {

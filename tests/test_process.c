@@ -120,7 +120,7 @@ static int copy_workers(void) {
   int count = 0;
   DIR *const tasks = opendir("/proc/self/task");
   assert_non_null(tasks);
-  for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+  for (const struct dirent *task; (task = readdir(tasks));) {
     char path[300], name[32] = "";
     snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
     FILE *const file = fopen(path, "r");

@@ -10,8 +10,8 @@ static const long long GATE_CYCLES = 4000000000;
 static void copy_by_driver(const lane *one, char *to, const char *from) {
   static cupr_function copy;
   if (!copy) must(cupr_driver_symbol("cuMemcpyAsync", &copy));
-  const int result = ((int (*)(void *, const void *, size_t, struct CUstream_st *))copy)(
-      to, from, one->parts.bytes, cupr_stream_handle(one->stream));
+  const int result = ((int (*)(unsigned long long, unsigned long long, size_t, struct CUstream_st *))copy)(
+      (uintptr_t)to, (uintptr_t)from, one->parts.bytes, cupr_stream_handle(one->stream));
   if (result) fail("cuMemcpyAsync failed with CUresult %d", result);
 }
 
