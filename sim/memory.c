@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 constexpr size_t SMALL_OFFSET = 512;
-constexpr size_t SPARE_ADDRESSES = 32 * GIB;
+constexpr size_t FEWEST_SPARE_ADDRESSES = 8 * GIB; /* for reservations; under qemu each page of them takes time */
 
 enum { RED_ZONE = 256 };
 
@@ -40,7 +40,8 @@ bool range_valid(uintptr_t address, size_t bytes) {
 bool in_device_space(uintptr_t address) { return address >= space && address < space_end; }
 
 CUresult memory_start(void) {
-  const size_t bytes = 4 * (size_t)sim.device_count * sim.memory_bytes + SPARE_ADDRESSES;
+  const size_t bytes =
+      4 * (size_t)sim.device_count * sim.memory_bytes + max_size(8 * sim.memory_bytes, FEWEST_SPARE_ADDRESSES);
   void *const mapped = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   REQUIRE(mapped != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
   madvise(mapped, bytes, MADV_HUGEPAGE);

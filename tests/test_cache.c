@@ -23,6 +23,7 @@ static bool nvrtc_is_loaded(void) {
   char line[4096];
   bool found = false;
   FILE *const maps = fopen("/proc/self/maps", "r");
+  assert_non_null(maps);
   while (fgets(line, sizeof line, maps)) found |= strstr(line, "libnvrtc") != nullptr;
   fclose(maps);
   return found;

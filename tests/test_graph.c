@@ -231,6 +231,7 @@ TEST(mistaken_nodes_are_refused) {
   OK(cupr_graph_nodes(graph, nullptr, 0, &count));
   assert_int_equal(count, 1);
   FILE *const full = fopen("/dev/full", "w");
+  assert_non_null(full);
   FAILS(CUPR_ERR_IO, "No space", cupr_graph_write_dot(graph, full));
   fclose(full);
   cupr_graph_destroy(graph);

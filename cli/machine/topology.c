@@ -7,7 +7,8 @@
 
 /* NULL if it can't be had. */
 static hwloc_topology_t topology(void) {
-  static const char *const slow[] = {"cuda", "gl", "nvml", "opencl"}; /* these would start GPUs' drivers */
+  /* These would start GPUs' drivers, or read a list of vendors' names. The PCI tree itself comes from sysfs. */
+  static const char *const slow[] = {"cuda", "gl", "nvml", "opencl", "pci"};
   static hwloc_topology_t loaded;
   static bool tried;
   if (tried) return loaded;
